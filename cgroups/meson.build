@@ -1,0 +1,1 @@
+cgroups_dep = declare_dependency(dependencies: sys_dep)

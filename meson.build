@@ -1,0 +1,30 @@
+project(
+  'ranchshim',
+  'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 1.0',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'werror=true', 'optimization=2', 'debug=false', 'b_pie=true'],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments('-Wconversion', '-fstack-protector-strong', '-D_GLIBCXX_ASSERTIONS', language: 'cpp')
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'cpp')
+
+root_include = include_directories('.')
+fmt_dep = dependency('fmt')
+# The launcher has one thread and forks, so Asio needs neither locks nor a resolver thread.
+asio_dep = declare_dependency(
+  dependencies: dependency('boost', version: '>= 1.81', include_type: 'system'),
+  compile_args: ['-DBOOST_ASIO_DISABLE_THREADS', '-DBOOST_ASIO_NO_DEPRECATED'],
+)
+
+subdir('sys')
+subdir('cgroups')
+subdir('netns')
+subdir('tenants')
+subdir('shim')
+
+ranchshim_exe = executable('ranchshim', 'shim/main.cpp', dependencies: shim_dep, install: true)
+
+subdir('tests')

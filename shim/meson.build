@@ -1,0 +1,1 @@
+shim_dep = declare_dependency(dependencies: tenants_dep)

@@ -1,0 +1,46 @@
+// The one exception type: what could not be done, why, and what to do about it.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <concepts>
+#include <cstring>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace ranchshim::sys {
+
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& message, std::string hint = {}, int code = 0)
+      : std::runtime_error(message), hint_(std::move(hint)), code_(code) {}
+
+  // "cannot ACTION: the text of CODE"
+  static Error system(int code, std::string_view action, std::string hint = {}) {
+    return Error(fmt::format("cannot {}: {}", action, std::strerror(code)), std::move(hint), code);
+  }
+
+  [[nodiscard]] Error with_hint(std::string hint) const { return Error(what(), std::move(hint), code_); }
+  [[nodiscard]] const std::string& hint() const noexcept { return hint_; }
+  // The errno behind the error, or 0.
+  [[nodiscard]] int code() const noexcept { return code_; }
+
+ private:
+  std::string hint_;
+  int code_;
+};
+
+// Passes a system call's result through, and throws where it is negative.
+template <std::signed_integral Result, typename... Args>
+Result check(Result result, fmt::format_string<Args...> action, Args&&... args) {
+  if (result < 0) {
+    const int code = errno;
+    throw Error::system(code, fmt::format(action, std::forward<Args>(args)...));
+  }
+  return result;
+}
+
+}  // namespace ranchshim::sys

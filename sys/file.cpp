@@ -1,0 +1,59 @@
+#include "sys/file.h"
+
+#include <fcntl.h>
+
+#include "sys/error.h"
+
+namespace ranchshim::sys {
+
+Fd open_file(const Path& path, int flags, mode_t mode) {
+  return Fd(check(::open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode), "open {}", path));
+}
+
+std::string read_file(const Path& path, std::size_t limit) {
+  return read_all(open_file(path, O_RDONLY).get(), path.native(), limit);
+}
+
+std::optional<std::string> read_file_if_exists(const Path& path) {
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  if (!file && (errno == ENOENT || errno == ENOTDIR)) {
+    return std::nullopt;
+  }
+  return read_all(check(file.get(), "open {}", path), path.native());
+}
+
+void write_file(const Path& path, std::string_view data) {
+  write_all(open_file(path, O_WRONLY).get(), data, path.native());
+}
+
+std::optional<struct stat> stat_path(const Path& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) < 0) {
+    return std::nullopt;
+  }
+  return status;
+}
+
+Path real_path(const Path& path) {
+  const Path absolute = std::filesystem::absolute(path);
+  std::error_code failure;
+  const Path resolved = std::filesystem::weakly_canonical(absolute, failure);
+  return normal(failure ? absolute : resolved);
+}
+
+void make_directories(const Path& path, mode_t mode) {
+  if (const auto status = stat_path(path)) {
+    if (!S_ISDIR(status->st_mode)) {
+      throw Error::system(ENOTDIR, fmt::format("use {}", path));
+    }
+    return;
+  }
+  if (path.has_relative_path() && path.has_parent_path()) {
+    make_directories(path.parent_path(), 0755);
+  }
+  if (::mkdir(path.c_str(), mode) < 0 && errno != EEXIST) {
+    check(-1, "create {}", path);
+  }
+}
+
+}  // namespace ranchshim::sys

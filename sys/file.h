@@ -1,0 +1,28 @@
+// Files at trusted paths, such as those of /proc and /etc. Symlinks are followed; sys::Dir follows none.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "sys/fd.h"
+#include "sys/path.h"
+
+namespace ranchshim::sys {
+
+Fd open_file(const Path& path, int flags, mode_t mode = 0);
+std::string read_file(const Path& path, std::size_t limit = default_read_limit);
+std::optional<std::string> read_file_if_exists(const Path& path);
+// Writes to a file that exists, as the kernel's own do.
+void write_file(const Path& path, std::string_view data);
+
+// Nothing where the path is missing or out of the caller's reach.
+std::optional<struct stat> stat_path(const Path& path);
+// Absolute, and free of symlinks as far as the path exists and can be seen.
+Path real_path(const Path& path);
+// Makes the missing folders: the last with `mode`, those above it with 0755.
+void make_directories(const Path& path, mode_t mode);
+
+}  // namespace ranchshim::sys

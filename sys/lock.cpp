@@ -1,0 +1,44 @@
+#include "sys/lock.h"
+
+#include <fcntl.h>
+
+namespace ranchshim::sys {
+namespace {
+
+struct flock whole_file() {
+  struct flock range {};
+  range.l_type = F_WRLCK;
+  range.l_whence = SEEK_SET;
+  return range;
+}
+
+}  // namespace
+
+std::optional<FileLock> FileLock::try_acquire(const Dir& dir, const std::string& name) {
+  while (true) {
+    Fd file = dir.open_file(name, O_RDWR | O_CREAT, 0600);
+    struct flock range = whole_file();
+    if (::fcntl(file.get(), F_OFD_SETLK, &range) < 0) {
+      check(errno == EAGAIN || errno == EACCES ? 0 : -1, "lock {}/{}", dir.path(), name);
+      return std::nullopt;
+    }
+    // The last holder may have removed the file between our open and our lock.
+    struct stat held {};
+    check(::fstat(file.get(), &held), "inspect {}/{}", dir.path(), name);
+    if (held.st_nlink > 0) {
+      return FileLock(std::move(file));
+    }
+  }
+}
+
+bool is_locked(const Dir& dir, const Path& relative) {
+  const auto file = dir.open_regular_if_exists(relative);
+  if (!file) {
+    return false;
+  }
+  struct flock range = whole_file();
+  check(::fcntl(file->get(), F_OFD_GETLK, &range), "test the lock on {}/{}", dir.path(), relative);
+  return range.l_type != F_UNLCK;
+}
+
+}  // namespace ranchshim::sys

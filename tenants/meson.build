@@ -1,0 +1,1 @@
+tenants_dep = declare_dependency(dependencies: [cgroups_dep, netns_dep])

@@ -1,0 +1,18 @@
+catch_main = static_library('catch_main', 'main.cpp', override_options: ['optimization=0'])
+
+# One program for each folder, so that a change rebuilds and relinks little.
+unit_tests = {
+  'sys': [sys_dep, files('sys_test.cpp')],
+}
+
+foreach name, parts : unit_tests
+  program = executable(
+    name + '_test',
+    parts[1],
+    dependencies: parts[0],
+    link_with: catch_main,
+    override_options: ['optimization=0'],
+    build_by_default: false,
+  )
+  test(name, program, suite: 'unit')
+endforeach
