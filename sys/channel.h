@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "sys/dir.h"
+#include "sys/directory.h"
 #include "sys/fd.h"
 
 namespace ranchshim::sys {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "sys/dir.h"
+#include "sys/directory.h"
 
 namespace ranchshim::sys {
 

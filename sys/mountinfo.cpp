@@ -1,7 +1,7 @@
 #include "sys/mountinfo.h"
 
 #include "sys/error.h"
-#include "sys/file.h"
+#include "sys/files.h"
 #include "sys/text.h"
 
 namespace ranchshim::sys {

@@ -9,7 +9,7 @@
 #include <array>
 #include <cstdint>
 
-#include "sys/dir.h"
+#include "sys/directory.h"
 #include "sys/error.h"
 #include "sys/text.h"
 

@@ -4,8 +4,8 @@
 #include <random>
 
 #include "sys/channel.h"
-#include "sys/dir.h"
-#include "sys/file.h"
+#include "sys/directory.h"
+#include "sys/files.h"
 #include "sys/lock.h"
 #include "sys/mountinfo.h"
 #include "sys/process.h"

@@ -1,4 +1,4 @@
-#include "sys/dir.h"
+#include "sys/directory.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <climits>
 #include <memory>
 
-#include "sys/file.h"
+#include "sys/files.h"
 
 namespace ranchshim::sys {
 namespace {
