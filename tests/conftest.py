@@ -1,0 +1,59 @@
+"""Fixtures, markers and reporting that all the suites share."""
+
+import os
+import signal
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import pytest
+
+from support import cgroups
+from support.node import Node
+
+_NODES = pytest.StashKey[list[Node]]()
+
+
+@pytest.fixture
+def make_node(request: pytest.FixtureRequest) -> Iterator[Callable[[], Node]]:
+    """Makes fresh nodes, which end with the test."""
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    nodes = request.node.stash.setdefault(_NODES, [])
+    with ExitStack() as stack:
+
+        def make() -> Node:
+            made = stack.enter_context(Node())
+            nodes.append(made)
+            return made
+
+        yield make
+
+
+@pytest.fixture
+def node(make_node: Callable[[], Node]) -> Node:
+    return make_node()
+
+
+def pytest_configure() -> None:
+    # Meson ends a suite with SIGTERM; the nodes must still be removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Tests of another cgroup mode are deselected, not skipped: a VM runs them."""
+    mode = cgroups.mode()
+    others = [item for item in items if any(mode not in mark.args for mark in item.iter_markers("cgroups"))]
+    config.hook.pytest_deselected(items=others)
+    items[:] = [item for item in items if item not in others]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    """Adds to a failure what the last processes printed, and those that still run."""
+    report = (yield).get_result()
+    if report.failed and report.when == "call":
+        for made in item.stash.get(_NODES, []):
+            for process in made.processes[1:]:
+                if process.running or "run" in process.argv or process in made.processes[-5:]:
+                    report.sections.append(("process", str(process)))

@@ -1,0 +1,1 @@
+"""Rigs for the tests that look at ranchshim from outside."""
