@@ -1,0 +1,52 @@
+// The cgroups of one run of a tenant. In each hierarchy:
+//
+//   ranchshim-NAME/   the limits, out of the tenant's reach
+//     root/           the root of its cgroup namespace
+//       init/         v2: where its processes start
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "cgroups/claim.h"
+#include "cgroups/home.h"
+#include "cgroups/limits.h"
+#include "cgroups/usage.h"
+
+namespace ranchshim::cgroups {
+
+class Meter;
+
+class Tree {
+ public:
+  // Sweeps, builds and limits. `home` has been prepared, and need not outlive the tree.
+  Tree(const Home& home, std::string_view name, const Limits& effective);
+  Tree(Tree&& other) noexcept;
+  Tree& operator=(Tree&&) = delete;
+  Tree(const Tree&) = delete;
+  Tree& operator=(const Tree&) = delete;
+  ~Tree();
+
+  // For the tenant's init, while it has one thread: joins the tree and unshares the cgroup namespace.
+  void enter() const;
+  // For init, after enter(): builds /sys/fs/cgroup on a fresh sysfs.
+  void mount_inside() const;
+
+  // Call it before killing init: on v1 a frozen process does not die, and init waits for it.
+  void thaw() const noexcept;
+  [[nodiscard]] Usage usage() const;
+  // What the destructor does, for a caller that wants to hear of a failure. The tree is spent after it.
+  void remove();
+
+ private:
+  Mode mode_;
+  std::vector<Claim> claims_;
+  std::unique_ptr<Meter> meter_;
+};
+
+// Removes what dead launchers left of the tenant, waiting a bounded time for its processes to end.
+// A live namesake's tree is not touched.
+void sweep(const Home& home, std::string_view name);
+
+}  // namespace ranchshim::cgroups
