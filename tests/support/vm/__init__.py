@@ -1,0 +1,1 @@
+"""Rootful VMs that boot from this machine's own root."""
