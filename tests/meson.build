@@ -1,1 +1,33 @@
+# Each test leaves a JUnit report here, from which scripts/totals counts the cases.
+reports = meson.project_build_root() / 'reports'
+run_catch = find_program('support/run-catch')
+
 subdir('unit')
+
+# Debian's own Python is the one that has Debian's pytest.
+python = find_program('/usr/bin/python3', required: false, disabler: true)
+in_vm = find_program('../scripts/in-vm')
+outside = {
+  'env': {'RANCHSHIM_BUILD': meson.project_build_root()},
+  'workdir': meson.project_source_root(),
+  'depends': ranchshim_exe,
+  'timeout': 1500,
+}
+
+foreach suite : ['node', 'kube']
+  arguments = ['-m', 'pytest', '--junitxml', reports / suite + '.xml', 'tests' / suite]
+  test(suite, python, args: arguments, suite: suite, is_parallel: false, kwargs: outside)
+endforeach
+
+# Name: the VM's mode, and its tests. Each VM takes one core, so the longest go first.
+virtual_machines = {
+  'node-v2': ['v2', 'tests/node'],
+  'node-v1': ['v1', 'tests/node'],
+  'collisions': ['v2', 'tests/vm/test_collisions.py'],
+  'systemd': ['systemd', 'tests/vm/test_systemd.py'],
+}
+
+foreach name, vm : virtual_machines
+  arguments = ['--report', reports / name + '.xml', vm[0], 'pytest', vm[1]]
+  test(name, in_vm, args: arguments, suite: 'vm', kwargs: outside)
+endforeach

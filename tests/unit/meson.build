@@ -14,5 +14,5 @@ foreach name, parts : unit_tests
     override_options: ['optimization=0'],
     build_by_default: false,
   )
-  test(name, program, suite: 'unit')
+  test(name, run_catch, args: [program, reports / name + '.xml'], suite: 'unit', timeout: 120)
 endforeach

@@ -77,7 +77,9 @@ def job_script(command: list[str], mode: str, accelerator: Accelerator) -> str:
 
 
 def qemu_command(directory: Path, mode: str, cpus: int) -> list[str]:
-    kernel_options = "console=ttyS0 loglevel=1 panic=-1 mitigations=off init_on_alloc=0 no_timer_check cryptomgr.notests"
+    kernel_options = (
+        "console=ttyS0 loglevel=1 panic=-1 mitigations=off init_on_alloc=0 no_timer_check cryptomgr.notests"
+    )
     init_options = f'mode={mode} modules="{image.KERNEL_TREE}/lib/modules"'
     options = [
         ("-m", "3G"),
@@ -134,6 +136,7 @@ def main() -> int:
         if not (share / "status").exists():
             raise SystemExit("the VM ended before its command did")
         if arguments.report and (share / "report.xml").exists():
+            arguments.report.parent.mkdir(exist_ok=True)
             shutil.copy(share / "report.xml", arguments.report)
         return int((share / "status").read_text())
 

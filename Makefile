@@ -1,0 +1,36 @@
+# Short names for the usual jobs. Meson does the building.
+
+PREFIX ?= /usr/local
+
+.PHONY: all install test demo lint clean
+.NOTPARALLEL:
+
+all: build/build.ninja
+	ninja -C build ranchshim
+
+build/build.ninja:
+	scripts/install-packages build
+	meson setup build
+
+install: all
+	meson configure build --prefix $(PREFIX)
+	meson install -C build
+
+test:
+	scripts/install-packages test
+	scripts/install-kubernetes
+	$(MAKE) all
+	scripts/test
+
+demo:
+	scripts/install-packages demo
+	$(MAKE) all
+	PYTHONPATH=tests scripts/delegated /usr/bin/python3 -B -m support.demo
+
+lint:
+	scripts/install-packages lint
+	$(MAKE) build/build.ninja
+	scripts/lint
+
+clean:
+	rm -rf build
