@@ -1,0 +1,33 @@
+#include "netns/host.h"
+
+#include "sys/error.h"
+#include "sys/file.h"
+#include "sys/text.h"
+
+namespace ranchshim::netns {
+
+bool on_host_network() {
+  // Only the initial namespace has this machine-wide setting. Kernels have come to show others of its
+  // kind everywhere, but read-only.
+  const auto setting = sys::stat_path("/proc/sys/net/core/netdev_max_backlog");
+  return setting && (setting->st_mode & S_IWUSR) != 0;
+}
+
+void require_forwarding() {
+  const sys::Path setting = "/proc/sys/net/ipv4/ip_forward";
+  if (sys::trim(sys::read_file(setting)) != "0") {
+    return;
+  }
+  if (on_host_network()) {
+    throw sys::Error(
+        "cannot route a tenant's traffic: IPv4 forwarding is off on the host network",
+        "run `sysctl -w net.ipv4.ip_forward=1`, and put that setting in /etc/sysctl.d to keep it");
+  }
+  try {
+    sys::write_file(setting, "1");
+  } catch (const sys::Error& error) {
+    throw error.with_hint("run the container privileged, or start it with the sysctl net.ipv4.ip_forward=1");
+  }
+}
+
+}  // namespace ranchshim::netns
