@@ -1,0 +1,162 @@
+#include "tenants/profiles/datastore.h"
+
+#include <algorithm>
+
+#include "sys/text.h"
+#include "tenants/profiles/links.h"
+#include "tenants/profiles/settings.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+constexpr const char* volume_target = "/var/lib/rancher";
+
+class Survey {
+ public:
+  explicit Survey(const sys::Dir& volume) : volume_(volume) {}
+
+  void look_for_etcd(const sys::Path& place) {
+    const sys::Path target = resolve_as_tenant(volume_, volume_target, place);
+    if (std::ranges::find(seen_, target) != seen_.end()) {
+      return;
+    }
+    seen_.push_back(target);
+    if (!sys::is_within(target, volume_target)) {
+      warn(fmt::format("{} leads out of the data directory, to {}", place, target),
+           "give the tenant that folder with storage.mounts, or etcd starts empty");
+    } else if (const auto folder = volume_.subdir_if_exists(target.lexically_relative(volume_target))) {
+      examine(*folder);
+    } else if (target != place) {
+      warn(fmt::format("{} leads to {}, which does not exist", place, target),
+           "put the etcd data back there, or remove the link");
+    }
+  }
+
+  [[nodiscard]] std::optional<sys::Path> file(const sys::Path& path) const {
+    const sys::Path target = resolve_as_tenant(volume_, volume_target, path);
+    if (!sys::is_within(target, volume_target) || !volume_.stat(target.lexically_relative(volume_target))) {
+      return std::nullopt;
+    }
+    return sys::rebase(target, volume_target, volume_.path());
+  }
+
+  // A damaged volume is the workload's to judge: it may well start from it.
+  template <typename Step>
+  void attempt(const Step& step) {
+    try {
+      step();
+    } catch (const sys::Error& error) {
+      warn(error.what(), error.code() == EACCES ? "run as root to see the cluster's data" : error.hint());
+    }
+  }
+
+  Datastore& found() { return found_; }
+
+ private:
+  void examine(const sys::Dir& folder) {
+    if (!folder.stat("member")) {
+      earlier_empty_ = earlier_empty_.value_or(folder.path());
+    } else if (found_.etcd) {
+      warn(fmt::format("{} also holds etcd data, but {} comes first", folder.path(), *found_.etcd),
+           "move away the one that is out of date");
+    } else {
+      found_.etcd = folder.path();
+      if (earlier_empty_) {
+        warn(fmt::format("the empty {} hides the etcd data in {}", *earlier_empty_, folder.path()),
+             "remove the empty folder, or the cluster starts empty");
+      }
+      found_.etcd_address = address_in(folder);
+    }
+  }
+
+  // k3s writes etcd's settings beside its data at each start. The peer URL is there only at the first.
+  static std::optional<std::string> address_in(const sys::Dir& folder) {
+    Settings settings;
+    settings.add_file(folder.read_if_exists("config").value_or(""), (folder.path() / "config").native());
+    for (const char* key : {"advertise-client-urls", "initial-advertise-peer-urls"}) {
+      if (const Settings::Value* urls = settings.last(key)) {
+        const std::string_view url = std::string_view(urls->text).substr(0, urls->text.find(','));
+        const auto parts = sys::split(url.substr(0, url.rfind(':')), "/");
+        return parts.size() == 2 ? std::optional(sys::printable(parts.back())) : std::nullopt;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void warn(std::string_view message, std::string hint) {
+    found_.findings.push_back({Finding::Level::warning, sys::printable(message), std::move(hint)});
+  }
+
+  const sys::Dir& volume_;
+  Datastore found_;
+  std::vector<sys::Path> seen_;
+  std::optional<sys::Path> earlier_empty_;
+};
+
+std::optional<Finding> judge_address(const Profile& profile, const Datastore& datastore,
+                                     const NextStart& start) {
+  if (!datastore.etcd || profile.resets_etcd || start.resets) {
+    return std::nullopt;
+  }
+  const std::string reset =
+      fmt::format("run this tenant once with the command \"{} server --cluster-reset\", which keeps the data",
+                  profile.name);
+  // During a reset, k3s writes a loopback address in place of the real one.
+  const auto& old = datastore.etcd_address;
+  const bool is_known = old && !old->starts_with("127.") && *old != "[::1]";
+  if (is_known && old != start.address) {
+    return Finding{Finding::Level::refusal,
+                   fmt::format("cannot start etcd from {}: it is a member at {}, and the tenant's address "
+                               "would be {}",
+                               *datastore.etcd, *old, start.address.value_or("a new one")),
+                   fmt::format("{}; or, if nothing else uses it, set network.address = \"{}\"", reset, *old)};
+  }
+  if (!is_known && start.is_first) {
+    return Finding{Finding::Level::warning,
+                   fmt::format("the etcd in {} is tied to the address that it had before; at any other, it "
+                               "loops on \"not a member\"",
+                               *datastore.etcd),
+                   fmt::format("{}; or set network.address to the old address", reset)};
+  }
+  return std::nullopt;
+}
+
+Finding explain_reset_flag(const Profile& profile, const sys::Path& flag, const NextStart& start) {
+  const std::string cause =
+      fmt::format("{} is left from a cluster reset that no normal start has followed", flag);
+  if (profile.resets_etcd || start.resets) {
+    return {Finding::Level::warning, cause + "; the reset at this start will fail because of it",
+            fmt::format("stop the tenant and run: rm {}", flag)};
+  }
+  return {Finding::Level::note, cause + "; this start removes it"};
+}
+
+}  // namespace
+
+Datastore find_datastore(const Profile& profile, const sys::Dir& volume) {
+  Survey survey(volume);
+  for (const std::string_view place : profile.etcd_places) {
+    survey.attempt([&] { survey.look_for_etcd(place); });
+  }
+  if (profile.is_kubernetes()) {
+    survey.attempt([&] {
+      const sys::Path folder = sys::Path(profile.server_directory) / "db";
+      survey.found().sqlite = survey.file(folder / "state.db");
+      survey.found().reset_flag = survey.file(folder / "reset-flag");
+    });
+  }
+  return std::move(survey.found());
+}
+
+std::vector<Finding> judge_start(const Profile& profile, const Datastore& datastore, const NextStart& start) {
+  std::vector<Finding> findings = datastore.findings;
+  if (datastore.reset_flag) {
+    findings.push_back(explain_reset_flag(profile, *datastore.reset_flag, start));
+  }
+  if (auto finding = judge_address(profile, datastore, start)) {
+    findings.push_back(std::move(*finding));
+  }
+  return findings;
+}
+
+}  // namespace ranchshim::tenants

@@ -1,0 +1,71 @@
+// Turns [kubernetes] and a tenant's limits and ports into k3s or RKE2 settings files.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sys/path.h"
+#include "sys/units.h"
+#include "tenants/profiles/finding.h"
+#include "tenants/profiles/profile.h"
+#include "tenants/profiles/settings.h"
+
+namespace ranchshim::tenants {
+
+enum class LeaderElection { relaxed, off, standard };
+
+// The [kubernetes] table.
+struct KubernetesConfig {
+  bool agent = true;
+  LeaderElection leader_election = LeaderElection::relaxed;
+  std::vector<std::string> tls_san;
+  std::optional<std::string> advertise_address;
+  std::optional<std::string> cluster_cidr;
+  std::optional<std::string> service_cidr;
+  SettingMap config;
+
+  bool operator==(const KubernetesConfig&) const = default;
+};
+
+// What the user tells the distribution directly. It wins over everything that is generated.
+struct OwnSettings {
+  bool has_config_yaml = false;
+  Settings files;
+  std::vector<std::string> arguments;
+};
+
+struct TenantFacts {
+  Role role = Role::server;
+  // Any lasting text that differs between tenants.
+  std::string seed;
+  // Addresses by which clients reach the published API port.
+  std::vector<std::string> node_addresses;
+  // Nothing while it is yet to be chosen.
+  std::optional<std::uint16_t> api_host_port;
+  // "FIRST-LAST". Nothing for an adopted cluster, for no range, and while it is yet to be chosen.
+  std::optional<std::string> node_ports;
+  std::optional<sys::Millicores> cpu_limit;
+  // What kubelet counts, whatever the limit.
+  sys::Millicores node_cpu;
+};
+
+struct SettingsFile {
+  sys::Path path;  // Relative to the profile's settings directory.
+  SettingMap settings;
+};
+
+struct GeneratedSettings {
+  std::vector<SettingsFile> files;
+  std::vector<Finding> findings;
+  // The result as the distribution will read it, the user's own settings included.
+  std::vector<std::string> tls_names;
+  std::vector<std::string> inner_ranges;
+  std::optional<std::string> advertise_address;
+};
+
+// Throws where the settings could not work, or would leave the distribution waiting for ever.
+GeneratedSettings generate_settings(const Profile& profile, const KubernetesConfig& config,
+                                    const OwnSettings& own, const TenantFacts& facts);
+
+}  // namespace ranchshim::tenants

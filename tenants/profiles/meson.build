@@ -1,0 +1,13 @@
+profiles_lib = static_library(
+  'profiles',
+  'datastore.cpp',
+  'generate.cpp',
+  'kubeconfig.cpp',
+  'links.cpp',
+  'profile.cpp',
+  'settings.cpp',
+  'yaml.cpp',
+  implicit_include_directories: false,
+  dependencies: [sys_dep, dependency('nlohmann_json'), dependency('yaml-0.1')],
+)
+profiles_dep = declare_dependency(link_with: profiles_lib, dependencies: sys_dep)

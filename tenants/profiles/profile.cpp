@@ -1,0 +1,152 @@
+#include "tenants/profiles/profile.h"
+
+#include <algorithm>
+#include <array>
+
+#include "sys/error.h"
+#include "sys/path.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+// With the first three, Rancher would manage the outer cluster instead of starting its own.
+// INVOCATION_ID makes k3s choose the systemd cgroup driver, and NOTIFY_SOCKET is the launcher's.
+std::vector<std::string_view> outer_cluster_variables() {
+  return {"KUBERNETES_SERVICE_*", "KUBERNETES_PORT*", "KUBECONFIG", "INVOCATION_ID", "NOTIFY_SOCKET"};
+}
+
+Profile rancher() {
+  return {
+      .name = "rancher",
+      .commands = {"entrypoint.sh", "rancher"},
+      .distribution = "k3s",
+      .ports = {{"http", 80}, {"https", 443}},
+      .removed_environment = outer_cluster_variables(),
+      .needs_overlay_root = true,
+      .settings_directory = "/etc/rancher/k3s",
+      .kubeconfig = "/etc/rancher/k3s/k3s.yaml",
+      .settings_variable = "K3S_CONFIG_FILE",
+      .can_advertise_port = true,
+      .agent_reason = "Rancher runs its webhook and Fleet as pods on its own node",
+      .agent_remedy = "keep the agent; only the k3s profile can do without one",
+      .server_directory = "/var/lib/rancher/k3s/server",
+      .etcd_places = {"/var/lib/rancher/k3s/server/db/etcd", "/var/lib/rancher/management-state/etcd",
+                      "/var/lib/rancher/etcd"},
+      .resets_etcd = true,
+      .log_files = {"/var/lib/rancher/k3s.log", "/var/lib/rancher/k3s-cluster-reset.log"},
+      .certificate_places = {"/var/lib/rancher/k3s/server/tls", "/var/lib/rancher/k3s/server/tls/etcd",
+                             "/var/lib/rancher/k3s/server/tls/dynamic-cert.json",
+                             "/var/lib/rancher/k3s/agent", "/etc/rancher/ssl"},
+  };
+}
+
+Profile k3s() {
+  return {
+      .name = "k3s",
+      .commands = {"k3s"},
+      .distribution = "k3s",
+      .ports = {{"api", api_port}},
+      .removed_environment = outer_cluster_variables(),
+      .settings_directory = "/etc/rancher/k3s",
+      .kubeconfig = "/etc/rancher/k3s/k3s.yaml",
+      .settings_variable = "K3S_CONFIG_FILE",
+      .passes_arguments = true,
+      .can_advertise_port = true,
+      .server_directory = "/var/lib/rancher/k3s/server",
+      .etcd_places = {"/var/lib/rancher/k3s/server/db/etcd"},
+      .log_files = {"/var/lib/rancher/k3s/agent/containerd/containerd.log"},
+      .certificate_places = {"/var/lib/rancher/k3s/server/tls", "/var/lib/rancher/k3s/server/tls/etcd",
+                             "/var/lib/rancher/k3s/server/tls/dynamic-cert.json",
+                             "/var/lib/rancher/k3s/agent"},
+  };
+}
+
+Profile rke2() {
+  return {
+      .name = "rke2",
+      .commands = {"rke2"},
+      .distribution = "rke2",
+      .ports = {{"api", api_port}, {"supervisor", 9345}},
+      .private_directories = {"/etc/cni", "/opt/cni"},
+      .removed_environment = outer_cluster_variables(),
+      .settings_directory = "/etc/rancher/rke2",
+      .kubeconfig = "/etc/rancher/rke2/rke2.yaml",
+      .settings_variable = "RKE2_CONFIG_FILE",
+      .passes_arguments = true,
+      .agent_reason = "RKE2 runs its control plane as static pods, and waits for their node for ever",
+      .agent_remedy =
+          "keep other pods off the node with a taint: "
+          R"(kubernetes.config = { node-taint = ["CriticalAddonsOnly=true:NoExecute"] })",
+      .server_directory = "/var/lib/rancher/rke2/server",
+      .etcd_places = {"/var/lib/rancher/rke2/server/db/etcd"},
+      .log_files = {"/var/lib/rancher/rke2/agent/logs/kubelet.log",
+                    "/var/lib/rancher/rke2/agent/containerd/containerd.log"},
+      .certificate_places = {"/var/lib/rancher/rke2/server/tls", "/var/lib/rancher/rke2/server/tls/etcd",
+                             "/var/lib/rancher/rke2/server/tls/dynamic-cert.json",
+                             "/var/lib/rancher/rke2/agent"},
+  };
+}
+
+bool is_named(const std::string& word, std::span<const std::string_view> names) {
+  return std::ranges::find(names, sys::Path(word).filename().native()) != names.end();
+}
+
+// Skips programs that only run the rest of their command line, with their flags and assignments.
+std::span<const std::string> without_wrappers(std::span<const std::string> command) {
+  constexpr std::array<std::string_view, 6> wrappers{"tini", "catatonit", "dumb-init", "env", "sh", "bash"};
+  if (command.empty() || !is_named(command.front(), wrappers)) {
+    return command;
+  }
+  const auto program = std::find_if(command.begin() + 1, command.end(), [](const std::string& word) {
+    return !word.starts_with('-') && word.find('=') == std::string::npos;
+  });
+  return without_wrappers({program, command.end()});
+}
+
+}  // namespace
+
+bool Profile::removes_variable(std::string_view variable) const {
+  return std::ranges::any_of(removed_environment, [&](std::string_view pattern) {
+    return pattern.ends_with('*') ? variable.starts_with(pattern.substr(0, pattern.size() - 1))
+                                  : variable == pattern;
+  });
+}
+
+std::span<const Profile> profiles() {
+  static const std::array all{rancher(), k3s(), rke2(), Profile{.name = "none"}};
+  return all;
+}
+
+const Profile& profile_named(std::string_view name) {
+  const auto found = std::ranges::find(profiles(), name, &Profile::name);
+  if (found == profiles().end()) {
+    throw sys::Error(fmt::format("there is no profile \"{}\"", name), "use auto, rancher, k3s, rke2 or none");
+  }
+  return *found;
+}
+
+const Profile& profile_for_command(std::span<const std::string> command) {
+  command = without_wrappers(command);
+  for (const Profile& profile : profiles()) {
+    if (!command.empty() && is_named(command.front(), profile.commands)) {
+      return profile;
+    }
+  }
+  return profile_named("none");
+}
+
+std::span<const std::string> distribution_arguments(const Profile& profile,
+                                                    std::span<const std::string> command) {
+  command = without_wrappers(command);
+  // A script of the user's own most likely passes its arguments on, too.
+  return profile.passes_arguments && !command.empty() ? command.subspan(1) : std::span<const std::string>{};
+}
+
+Role role_of(const Profile& profile, std::span<const std::string> command) {
+  const auto arguments = distribution_arguments(profile, command);
+  const auto subcommand = std::ranges::find_if(
+      arguments, [](const std::string& word) { return word == "server" || word == "agent"; });
+  return subcommand != arguments.end() && *subcommand == "agent" ? Role::agent : Role::server;
+}
+
+}  // namespace ranchshim::tenants

@@ -1,0 +1,154 @@
+// Reading what a tenant wrote: its datastore and its kubeconfig.
+#include <catch2/catch.hpp>
+
+#include "tenants/profiles/datastore.h"
+#include "tenants/profiles/kubeconfig.h"
+#include "tests/unit/scratch.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+using Catch::Contains;
+using test::error_of;
+
+class Volume : public test::Scratch {
+ public:
+  void etcd(const sys::Path& folder) const { write(folder / "member/wal/0.wal", ""); }
+
+  void link(const sys::Path& name, const sys::Path& target) const {
+    std::filesystem::create_directories((path() / name).parent_path());
+    std::filesystem::create_symlink(target, path() / name);
+  }
+
+  [[nodiscard]] Datastore find(std::string_view profile = "rancher") const {
+    return find_datastore(profile_named(profile), sys::Dir::open(path()));
+  }
+
+  // One line for each finding; a refusal's starts with '!'.
+  [[nodiscard]] std::string judge(std::string_view profile, const NextStart& start = {}) const {
+    std::string text;
+    for (const Finding& finding : judge_start(profile_named(profile), find(profile), start)) {
+      const bool refuses = finding.level == Finding::Level::refusal;
+      text += fmt::format("{}{} | {}\n", refuses ? "!" : "", finding.message, finding.hint);
+    }
+    return text;
+  }
+};
+
+TEST_CASE("etcd is found through the tenant's relative and absolute links") {
+  const Volume volume;
+  CHECK_FALSE(volume.find().holds_cluster());
+  volume.etcd("etcd");
+  volume.link("management-state/etcd", "../etcd");
+  volume.link("k3s/server/db/etcd", "/var/lib/rancher/management-state/etcd");
+  CHECK(volume.find().etcd == volume.path() / "etcd");
+  CHECK(volume.judge("rancher").empty());
+}
+
+TEST_CASE("the image's empty etcd folder is not taken for the data") {
+  const Volume volume;
+  std::filesystem::create_directory(volume.path() / "etcd");
+  volume.etcd("management-state/etcd");
+  CHECK(volume.find().etcd == volume.path() / "management-state/etcd");
+  CHECK(volume.judge("rancher").empty());
+}
+
+TEST_CASE("an odd layout is explained") {
+  const Volume volume;
+  SECTION("a link out of the volume is not followed") {
+    const Volume elsewhere;
+    elsewhere.etcd("etcd");
+    volume.link("k3s/server/db/etcd", elsewhere.path() / "etcd");
+    CHECK_FALSE(volume.find().etcd);
+    CHECK_THAT(volume.judge("rancher"), Contains("leads out of the data directory"));
+  }
+  SECTION("a dangling link") {
+    volume.link("management-state/etcd", "../etcd");
+    CHECK_THAT(volume.judge("rancher"), Contains("does not exist"));
+  }
+  SECTION("a loop") {
+    volume.link("etcd", "etcd");
+    CHECK_THAT(volume.judge("rancher"), Contains("symbolic links"));
+  }
+  SECTION("two sets of data") {
+    volume.etcd("etcd");
+    volume.etcd("k3s/server/db/etcd");
+    CHECK(volume.find().etcd == volume.path() / "k3s/server/db/etcd");
+    CHECK_THAT(volume.judge("rancher"), Contains("also holds etcd data"));
+  }
+  SECTION("an empty folder in front of the data") {
+    volume.etcd("management-state/etcd");
+    volume.write("k3s/server/db/etcd/name", "default");
+    CHECK_THAT(volume.judge("rancher"), Contains("hides the etcd data"));
+  }
+}
+
+TEST_CASE("a new address is refused only where etcd would not survive it") {
+  const Volume volume;
+  volume.etcd("k3s/server/db/etcd");
+  CHECK_THAT(volume.judge("k3s", {true, {}, false}), Contains("--cluster-reset") && !Contains("!"));
+  CHECK(volume.judge("k3s", {false, "198.18.0.3", false}).empty());
+
+  volume.write("k3s/server/db/etcd/config", "advertise-client-urls: https://10.0.0.7:2379\n");
+  CHECK_THAT(volume.judge("k3s", {true, {}, false}),
+             Contains("!cannot start etcd") && Contains("10.0.0.7\""));
+  CHECK(volume.judge("k3s", {true, "10.0.0.7", false}).empty());
+  CHECK(volume.judge("k3s", {true, "198.18.0.3", true}).empty());
+  CHECK(volume.judge("rancher", {true, "198.18.0.3", false}).empty());
+
+  volume.write("k3s/server/db/etcd/config", "advertise-client-urls: https://127.0.0.1:2379\n");
+  CHECK(volume.judge("k3s", {false, "198.18.0.3", false}).empty());
+}
+
+constexpr std::string_view admin = R"(
+current-context: default
+contexts:
+- {name: other, context: {cluster: other, user: other}}
+- {name: default, context: {cluster: default, user: default}}
+clusters:
+- name: default
+  cluster: {server: "https://127.0.0.1:6443", certificate-authority-data: Q0E=, proxy-url: "http://proxy"}
+users:
+- {name: other, user: {token: other}}
+- name: default
+  user: {username: admin, password: "1e3", tokenFile: /etc/shadow, exec: {command: /bin/false}}
+)";
+
+TEST_CASE("a published kubeconfig holds the current credentials and nothing else") {
+  CHECK(published_kubeconfig(admin, "k3s.yaml", {"no", "2001:db8::10", 20000, {}}) == R"(apiVersion: v1
+kind: Config
+clusters:
+- name: "no"
+  cluster:
+    certificate-authority-data: Q0E=
+    server: https://[2001:db8::10]:20000
+    tls-server-name: kubernetes
+users:
+- name: "no"
+  user:
+    username: admin
+    password: "1e3"
+contexts:
+- name: "no"
+  context:
+    cluster: "no"
+    user: "no"
+current-context: "no"
+)");
+}
+
+TEST_CASE("a name that is in the certificate is verified as itself") {
+  const std::vector<std::string> names{"acme.example.com"};
+  CHECK_THAT(published_kubeconfig(admin, "k3s.yaml", {"acme", names[0], 1, names}),
+             !Contains("tls-server-name"));
+}
+
+TEST_CASE("a kubeconfig of the wrong shape is an error") {
+  const char* text =
+      GENERATE("", "word", "[1]", "contexts: 3", "contexts: [a, {context: 1}]", "users: {a: b}");
+  CHECK_THAT(error_of([&] { return published_kubeconfig(text, "k3s.yaml", {}); }),
+             Contains("cannot use k3s.yaml"));
+}
+
+}  // namespace
+}  // namespace ranchshim::tenants
