@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from support import cgroups
+from support import cgroups, places
 from support.node import Node
 
 _NODES = pytest.StashKey[list[Node]]()
@@ -40,10 +40,15 @@ def pytest_configure() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
+def _can_run_here(item: pytest.Item) -> bool:
+    if item.path.is_relative_to(places.SOURCE / "tests/vm") and "RANCHSHIM_TEST_VM" not in os.environ:
+        return False
+    return all(cgroups.mode() in mark.args for mark in item.iter_markers("cgroups"))
+
+
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """Tests of another cgroup mode are deselected, not skipped: a VM runs them."""
-    mode = cgroups.mode()
-    others = [item for item in items if any(mode not in mark.args for mark in item.iter_markers("cgroups"))]
+    """Tests that need another machine are deselected, not skipped: a VM runs them."""
+    others = [item for item in items if not _can_run_here(item)]
     config.hook.pytest_deselected(items=others)
     items[:] = [item for item in items if item not in others]
 

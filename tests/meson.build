@@ -23,7 +23,8 @@ endforeach
 virtual_machines = {
   'node-v2': ['v2', 'tests/node'],
   'node-v1': ['v1', 'tests/node'],
-  'collisions': ['v2', 'tests/vm/test_collisions.py'],
+  'collisions-v1': ['v1', 'tests/vm/test_collisions.py'],
+  'collisions-v2': ['v2', 'tests/vm/test_collisions.py'],
   'systemd': ['systemd', 'tests/vm/test_systemd.py'],
 }
 

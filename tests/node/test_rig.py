@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.container import POD_CGROUP
 from support.node import Node
 from support.waiting import wait_for
 
@@ -55,12 +56,13 @@ def test_a_snapshot_sees_every_kind_of_leak(node):
     wait_for(lambda: all(now != before[kind] for kind, now in node.snapshot().items()), "every kind to differ")
 
 
-@pytest.mark.parametrize("view, cgroup", [("namespace", "/"), ("host", "/pod"), ("subtree", "/pod")])
-def test_a_container_runs_its_program_as_pid_1_and_keeps_its_volumes(node, view, cgroup):
+@pytest.mark.parametrize("view", ["namespace", "host", "subtree"])
+def test_a_container_runs_its_program_as_pid_1_and_keeps_its_volumes(node, view):
+    cgroup = "/" if view == "namespace" else POD_CGROUP
     container = node.container(volumes={"/data": "/srv/volume"}, cgroup_view=view)
     init = container.boot("sh", "-c", "trap 'exit 7' TERM; echo $$ >/data/pid; echo up; sleep infinity & wait")
     init.wait_output("up")
-    assert {line.split(":")[2] for line in container.sh("cat /proc/self/cgroup").split()} >= {cgroup}
+    assert cgroup in {line.split(":")[2] for line in container.sh("cat /proc/self/cgroup").split()}
     container.listen(container.address, 80)
     node.outside.connect(container.address, 80)
     init.send_signal(signal.SIGTERM)

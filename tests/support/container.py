@@ -15,9 +15,10 @@ from support.process import Argument, Process
 if TYPE_CHECKING:
     from support.node import Node
 
-# "namespace": its cgroup is its root. "host": it sees a whole tree and sits in /pod, as a
-# privileged pod does on v2. "subtree": it sits in /pod, and only that is mounted, as on v1.
+# "namespace": its cgroup is its root. "host": it sees a whole tree and sits in POD_CGROUP, as a
+# privileged pod does on v2. "subtree": it sits there, and only that is mounted, as on v1.
 CgroupView = Literal["namespace", "host", "subtree"]
+POD_CGROUP = "/kubepods/besteffort/pod00000000-0000-4000-8000-000000000001/container"
 
 
 class Container(Machine):
@@ -47,8 +48,11 @@ class Container(Machine):
         assert not self.running, f"{self.name} is running"
         if self.cgroup:
             self.cgroup.remove()
-        top = self.cgroup = Cgroup(self.name, self._node.cgroup_top)
-        pod = None if self._cgroup_view == "namespace" else Cgroup("pod", top)
+        self.cgroup = Cgroup(self.name, self._node.cgroup_top)
+        levels = [self.cgroup]
+        if self._cgroup_view != "namespace":
+            for name in POD_CGROUP.split("/")[1:]:
+                levels.append(Cgroup(name, levels[-1]))
         pid_file = self.disk / "pid"
 
         def become_init() -> None:
@@ -58,12 +62,12 @@ class Container(Machine):
                 _mirror_exit_of(child)
             os.setsid()
             pid_file.write_text(os.readlink("/proc/self"))
-            top.join()
+            levels[0].join()
             linux.unshare("cgroup")
-            if pod:
-                pod.join()
-                top.delegate()
-            subtree = "pod" if self._cgroup_view == "subtree" else ""
+            levels[-1].join()
+            for level in levels[:-1]:
+                level.delegate()
+            subtree = POD_CGROUP if self._cgroup_view == "subtree" else ""
             self._enter_root(self.name, self._node.outside.address, self._volumes, subtree)
             os.chdir(cwd)
 

@@ -52,7 +52,7 @@ def prepare_pytest(arguments: list[str]) -> list[str]:
 
 def job_script(command: list[str], mode: str, accelerator: Accelerator) -> str:
     environment = {
-        "PATH": f"{places.BUILD}:/usr/bin:/usr/sbin",
+        "PATH": f"{places.BUILD}:/usr/bin:/usr/sbin:{image.BUSYBOX.parent}",
         "HOME": "/root",
         "CI": os.environ.get("CI", ""),
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
@@ -70,8 +70,7 @@ def job_script(command: list[str], mode: str, accelerator: Accelerator) -> str:
         # Setting the terminal waits for its output to drain.
         "stty -F /dev/console sane",
         "echo 0 >/proc/sys/kernel/printk",
-        "echo o >/proc/sysrq-trigger",
-        "sleep infinity",
+        shlex.join([str(image.BUSYBOX), "poweroff", "-f"]),
     ]
     return "\n".join(lines) + "\n"
 

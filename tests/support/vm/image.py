@@ -8,7 +8,7 @@ from pathlib import Path
 from support import places
 
 KERNEL_TREE = places.CACHE / "kernel"
-_BUSYBOX = places.CACHE / "debian/bin/busybox"
+BUSYBOX = places.CACHE / "debian/bin/busybox"
 # Enough to mount the root. The kernel loads the others from there when it needs them.
 _BOOT_MODULES = ("virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "overlay", "crc32c_generic", "ext4")
 _XZ_MAGIC = b"\xfd7zXZ\0"
@@ -26,7 +26,7 @@ def write_initramfs(directory: Path) -> Path:
     tree = directory / "initramfs"
     for name in ("bin", "modules"):
         (tree / name).mkdir(parents=True)
-    shutil.copy(_BUSYBOX, tree / "bin")
+    shutil.copy(BUSYBOX, tree / "bin")
     for name in ("init", "job.service"):
         shutil.copy(Path(__file__).with_name(name), tree)
     for position, module in enumerate(_boot_modules()):
