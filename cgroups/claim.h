@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cgroups/hierarchy.h"
-#include "sys/dir.h"
+#include "sys/directory.h"
 
 namespace ranchshim::cgroups {
 

@@ -1,1 +1,15 @@
-cgroups_dep = declare_dependency(dependencies: sys_dep)
+cgroups_lib = static_library(
+  'cgroups',
+  'claim.cpp',
+  'control.cpp',
+  'hierarchy.cpp',
+  'home.cpp',
+  'leaf.cpp',
+  'limits.cpp',
+  'meter.cpp',
+  'settings.cpp',
+  'tree.cpp',
+  implicit_include_directories: false,
+  dependencies: sys_dep,
+)
+cgroups_dep = declare_dependency(link_with: cgroups_lib, dependencies: sys_dep)

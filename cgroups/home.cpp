@@ -1,0 +1,253 @@
+#include "cgroups/home.h"
+
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cgroups/control.h"
+#include "cgroups/leaf.h"
+#include "cgroups/settings.h"
+#include "sys/files.h"
+#include "sys/text.h"
+
+namespace ranchshim::cgroups {
+namespace {
+
+template <typename Value>
+std::optional<Value> tighter(const std::optional<Value>& left, const std::optional<Value>& right) {
+  if (left && right) {
+    return std::min(*left, *right);
+  }
+  return left ? left : right;
+}
+
+// The smallest number that `read` finds in our cgroup and those that we can see above it.
+template <typename Read>
+std::optional<std::uint64_t> tightest(const Hierarchy* hierarchy, const Read& read) {
+  std::optional<std::uint64_t> result;
+  if (hierarchy != nullptr) {
+    for (const sys::Path& cgroup : hierarchy->lineage()) {
+      result = tighter(result, read(cgroup));
+    }
+  }
+  return result;
+}
+
+bool in_namespace(const char* link, ino_t initial) {
+  const auto status = sys::stat_path(link);
+  return status && status->st_ino != initial;
+}
+
+Surroundings look_around() {
+  // The kernel gives its first namespaces fixed numbers.
+  constexpr ino_t first_pid_namespace = 0xEFFFFFFC;
+  constexpr ino_t first_cgroup_namespace = 0xEFFFFFFB;
+  // A pod may have the host's /run mounted, so that folder alone proves nothing.
+  return {.container = in_namespace("/proc/self/ns/pid", first_pid_namespace) ||
+                       in_namespace("/proc/self/ns/cgroup", first_cgroup_namespace),
+          .systemd = sys::stat_path("/run/systemd/system") &&
+                     sys::read_file_if_exists("/proc/1/comm") == "systemd\n"};
+}
+
+// The cgroup of the systemd unit that we run in, or else the top.
+sys::Path unit_of(const Hierarchy& hierarchy) {
+  for (const sys::Path& cgroup : hierarchy.lineage()) {
+    const sys::Path kind = cgroup.extension();
+    if (kind == ".scope" || kind == ".service" || kind == ".slice") {
+      return cgroup;
+    }
+  }
+  return hierarchy.top;
+}
+
+bool is_delegated(const sys::Path& unit) {
+  // A scope that a launcher asked for is, even under a systemd too old to mark it.
+  if (unit.extension() == ".scope" && unit.filename().native().starts_with("ranchshim-")) {
+    return true;
+  }
+  const auto is_marked = [&](const char* attribute) {
+    char value = 0;
+    return ::getxattr(unit.c_str(), attribute, &value, 1) == 1 && value == '1';
+  };
+  return is_marked("trusted.delegate") || is_marked("user.delegate");
+}
+
+// Room for the launcher, its relays' buffers and a few commands beside it.
+sys::Bytes a_little_under(sys::Bytes limit) {
+  const std::uint64_t room = std::clamp(limit.count / 32, sys::mebibytes(16).count, sys::mebibytes(64).count);
+  constexpr std::uint64_t largest_page = std::uint64_t{64} << 10U;
+  return {(limit.count - std::min(room, limit.count / 4)) / largest_page * largest_page};
+}
+
+}  // namespace
+
+Home Home::find(const sys::MountTable& mounts) {
+  return {locate(sys::read_file("/proc/self/cgroup"), mounts), look_around()};
+}
+
+Home::Home(Layout layout, Surroundings surroundings) : layout_(std::move(layout)) {
+  if (mode() == Mode::v2) {
+    settle_unified(surroundings);
+  }
+}
+
+void Home::settle_unified(Surroundings surroundings) {
+  Hierarchy& unified = layout_.hierarchies.front();
+  if (unified.dir != unified.top && unified.dir.filename() == launcher_leaf) {
+    unified.dir = unified.dir.parent_path();
+  }
+  if (!surroundings.systemd) {
+    tenure_ = surroundings.container ? Tenure::ours : Tenure::shared;
+  } else if (const sys::Path unit = unit_of(unified); is_delegated(unit)) {
+    tenure_ = Tenure::ours;
+  } else if (unit.extension() == ".service" && strangers_in(unified.dir).empty()) {
+    tenure_ = Tenure::undelegated_service;
+  } else {
+    tenure_ = Tenure::needs_scope;
+    unified.dir = unified.top;
+  }
+  const std::string controllers = read_control(unified.dir / "cgroup.controllers");
+  const auto names = sys::split(controllers);
+  unified.controllers.assign(names.begin(), names.end());
+}
+
+const Hierarchy* Home::hierarchy_of(std::string_view controller) const {
+  const auto found = std::find_if(hierarchies().begin(), hierarchies().end(),
+                                  [&](const Hierarchy& hierarchy) { return hierarchy.has(controller); });
+  return found == hierarchies().end() ? nullptr : &*found;
+}
+
+void Home::require_tenure() const {
+  for (const Hierarchy& hierarchy : hierarchies()) {
+    if (hierarchy.read_only) {
+      throw sys::Error(fmt::format("cannot make cgroups: {} is mounted read-only", hierarchy.top),
+                       "run the container privileged; under systemd, turn ProtectControlGroups off");
+    }
+  }
+  const Hierarchy& first = hierarchies().front();
+  if (tenure_ == Tenure::undelegated_service) {
+    throw sys::Error(fmt::format("cannot subdivide the cgroup of {}: systemd has not delegated it",
+                                 unit_of(first).filename()),
+                     "add Delegate=yes to the unit's [Service] section");
+  }
+  if (mode() == Mode::v2 && !needs_scope()) {
+    require_movable(first.dir, tenure_ == Tenure::ours ? Strangers::move : Strangers::refuse);
+  }
+}
+
+void Home::require_controller(std::string_view controller, std::string_view key) const {
+  if (has(controller)) {
+    return;
+  }
+  const bool v2 = mode() == Mode::v2;
+  const std::string_view name = !v2 && controller == "io" ? "blkio" : controller;
+  const std::string remedy =
+      v2 ? fmt::format("add +{0} to cgroup.subtree_control above {1} (systemd: Delegate=yes)", name,
+                       hierarchies().front().dir)
+         : fmt::format("mount it (mount -t cgroup -o {0} cgroup /sys/fs/cgroup/{0})", name);
+  throw sys::Error(
+      fmt::format("cannot {}: the {} cgroup controller is not available",
+                  key.empty() ? "run this workload" : fmt::format("apply resources.{}", key), name),
+      fmt::format("{}; if the kernel has it switched off, boot with cgroup_enable={}{}", remedy, name,
+                  key.empty() ? "" : fmt::format("; or remove resources.{}", key)));
+}
+
+void Home::require(const Limits& limits, std::span<const std::string_view> controllers) const {
+  require_tenure();
+  for (const std::string_view controller : controllers) {
+    require_controller(controller, {});
+  }
+  for (const Setting& setting : settings_for(effective(limits), mode())) {
+    require_controller(setting.controller, setting.key);
+    const Hierarchy& hierarchy = *hierarchy_of(setting.controller);
+    const bool has_file = std::any_of(
+        setting.assignments.begin(), setting.assignments.end(),
+        [&](const Assignment& assignment) { return sys::stat_path(hierarchy.dir / assignment.file); });
+    // The true root does not show what its children will have. Making the tree finds out.
+    if (!has_file && !is_true_root(hierarchy.dir, hierarchy.unified)) {
+      throw setting.unsupported();
+    }
+  }
+  if (const auto ours = limits.cpuset ? own_cpus() : std::nullopt; ours && !ours->includes(*limits.cpuset)) {
+    throw sys::Error(fmt::format("cannot apply resources.cpuset {}: the launcher itself has only CPUs {}",
+                                 to_string(*limits.cpuset), to_string(*ours)),
+                     fmt::format("choose from {}", to_string(*ours)));
+  }
+}
+
+Limits Home::effective(const Limits& wanted) const {
+  Limits limits = wanted;
+  if (const auto above = limits.memory ? std::nullopt : memory_above()) {
+    limits.memory = a_little_under(*above);
+  }
+  if (limits.cpu) {
+    limits.cpu = tighter(limits.cpu, quota_above());
+  }
+  return limits;
+}
+
+Ceiling Home::ceiling(const Limits& effective) const {
+  Ceiling result{tighter(effective.memory, memory_above()), tighter(effective.cpu, quota_above())};
+  const auto cpus = effective.cpuset ? effective.cpuset : own_cpus();
+  if (cpus && (effective.cpuset || std::ssize(cpus->cpus) < ::sysconf(_SC_NPROCESSORS_ONLN))) {
+    result.cpu = tighter(result.cpu, std::optional(sys::Millicores{cpus->size() * 1000}));
+  }
+  return result;
+}
+
+std::optional<std::uint64_t> Home::pids_above() const {
+  return tightest(hierarchy_of("pids"),
+                  [](const sys::Path& cgroup) { return parse_value(read_control(cgroup / "pids.max")); });
+}
+
+std::optional<sys::Bytes> Home::memory_above() const {
+  const Hierarchy* memory = hierarchy_of("memory");
+  // v1 reports the tightest limit itself, those above our view included, and "none" as almost 2^63.
+  constexpr std::uint64_t unlimited = std::uint64_t{1} << 62U;
+  const auto limit = memory != nullptr && !memory->unified
+                         ? parse_field(read_control(memory->dir / "memory.stat"), "hierarchical_memory_limit")
+                         : tightest(memory, [](const sys::Path& dir) {
+                             return parse_value(read_control(dir / "memory.max"));
+                           });
+  return limit && *limit < unlimited ? std::optional(sys::Bytes{*limit}) : std::nullopt;
+}
+
+std::optional<sys::Millicores> Home::quota_above() const {
+  const auto count = tightest(hierarchy_of("cpu"), [&](const sys::Path& dir) -> std::optional<std::uint64_t> {
+    const std::string text =
+        mode() == Mode::v2 ? read_control(dir / "cpu.max")
+                           : read_control(dir / "cpu.cfs_quota_us") + read_control(dir / "cpu.cfs_period_us");
+    const auto words = sys::split(text);
+    const auto quota = parse_value(text);
+    const std::uint64_t period = words.size() == 2 ? parse_value(words[1]).value_or(0) : 0;
+    if (!quota || period == 0) {
+      return std::nullopt;
+    }
+    return std::max<std::uint64_t>(*quota * 1000 / period, 1);
+  });
+  return count ? std::optional(sys::Millicores{*count}) : std::nullopt;
+}
+
+std::optional<CpuSet> Home::own_cpus() const {
+  const Hierarchy* cpuset = hierarchy_of("cpuset");
+  const std::string text =
+      cpuset == nullptr
+          ? ""
+          : read_control(cpuset->dir / (cpuset->unified ? "cpuset.cpus.effective" : "cpuset.effective_cpus"));
+  return sys::trim(text).empty() ? std::nullopt : std::optional(parse_cpuset(text));
+}
+
+void Home::prepare() {
+  if (needs_scope()) {
+    throw sys::Error("cannot subdivide our cgroup: it belongs to systemd",
+                     "run ranchshim under `systemd-run --scope -p Delegate=yes`");
+  }
+  require_tenure();
+  if (mode() == Mode::v2) {
+    vacate_and_delegate(hierarchies().front().dir,
+                        tenure_ == Tenure::ours ? Strangers::move : Strangers::refuse);
+  }
+}
+
+}  // namespace ranchshim::cgroups
