@@ -47,8 +47,7 @@ class Claims {
   [[nodiscard]] const std::vector<HeldPort>& ports() const noexcept { return ports_; }
 
  private:
-  void claim_address(const ClaimRequest& request);
-  void claim_ports(const ClaimRequest& request);
+  class Taker;
 
   std::string tenant_;
   Address address_;

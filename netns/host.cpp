@@ -1,7 +1,7 @@
 #include "netns/host.h"
 
 #include "sys/error.h"
-#include "sys/file.h"
+#include "sys/files.h"
 #include "sys/text.h"
 
 namespace ranchshim::netns {

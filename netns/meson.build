@@ -1,9 +1,31 @@
+netlink_deps = [dependency('libnl-route-3.0', include_type: 'system'), dependency('libmnl')]
+
 netns_lib = static_library(
   'netns',
   'address.cpp',
   'allocation.cpp',
+  'claims.cpp',
+  'firewall.cpp',
+  'held_port.cpp',
   'host.cpp',
+  'kernel/conntrack.cpp',
+  'kernel/namespace.cpp',
+  'kernel/netfilter.cpp',
+  'kernel/routing.cpp',
+  'kernel/rule.cpp',
+  'kernel/socket.cpp',
+  'kernel/table.cpp',
+  'labels.cpp',
+  'network.cpp',
+  'relay/datagram.cpp',
+  'relay/dns.cpp',
+  'relay/hub.cpp',
+  'relay/relays.cpp',
+  'relay/sender.cpp',
+  'relay/stream.cpp',
   'resolv_conf.cpp',
-  dependencies: sys_dep,
+  'veth.cpp',
+  implicit_include_directories: false,
+  dependencies: [sys_dep, asio_dep, netlink_deps],
 )
 netns_dep = declare_dependency(link_with: netns_lib, dependencies: sys_dep)

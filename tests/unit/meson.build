@@ -4,6 +4,7 @@ catch_main = static_library('catch_main', 'main.cpp', override_options: ['optimi
 unit_tests = {
   'profiles': [profiles_dep, files('profile_data_test.cpp', 'profile_settings_test.cpp')],
   'cgroups': [cgroups_dep, files('cgroups_test.cpp')],
+  'netns': [netns_dep, files('netns_test.cpp')],
   'sys': [sys_dep, files('sys_test.cpp')],
 }
 

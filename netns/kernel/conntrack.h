@@ -1,0 +1,28 @@
+// The kernel's table of IPv4 connections. A flow keeps the translation that its first packet got, whatever
+// becomes of the rules.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "netns/address.h"
+#include "netns/kernel/netfilter.h"
+
+namespace ranchshim::netns {
+
+struct TrackedFlow {
+  std::optional<Protocol> protocol;  // none: neither TCP nor UDP
+  Address client;
+  // Where the client sent its packets, and where they end up.
+  Address destination;
+  Port destination_port = 0;
+  Address server;
+  Port server_port = 0;
+  bool answered = false;
+};
+
+// Walks the whole table, which takes milliseconds even when it is empty.
+void forget_flows(const NetfilterSocket& netfilter, const std::function<bool(const TrackedFlow&)>& is_stale);
+void forget_flows_of(const NetfilterSocket& netfilter, Address address);
+
+}  // namespace ranchshim::netns

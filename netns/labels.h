@@ -1,0 +1,41 @@
+// Names in the abstract socket namespace. They belong to a network namespace, need no file, end with their
+// process, and anyone can list them (`ss -xa`).
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "netns/address.h"
+#include "sys/fd.h"
+
+namespace ranchshim::netns {
+
+// The claim itself. Nothing where someone else has it.
+std::optional<sys::Fd> try_claim_address(Address address);
+
+// A claim does not say whose it is, so a launcher puts up a label beside it. The label goes up first: whoever
+// loses a race can then name the winner.
+class Labeller {
+ public:
+  explicit Labeller(std::string tenant);
+
+  [[nodiscard]] sys::Fd label(Address address) const;
+  // With no protocol, for both.
+  [[nodiscard]] sys::Fd label(std::optional<Protocol> protocol, PortRange ports) const;
+
+  // The tenant of another launcher that has such a label up.
+  [[nodiscard]] std::optional<std::string> holder_of(Address address) const;
+  [[nodiscard]] std::optional<std::string> holder_of(Protocol protocol, Port port) const;
+
+ private:
+  [[nodiscard]] sys::Fd put_up(std::string_view kind, const std::string& value) const;
+  [[nodiscard]] std::optional<std::string> find(
+      const std::function<bool(std::string_view kind, std::string_view value)>& matches) const;
+
+  std::string tenant_;
+  std::string token_;  // tells our labels from a namesake's
+};
+
+}  // namespace ranchshim::netns

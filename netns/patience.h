@@ -1,0 +1,31 @@
+// Bounded polling, for what the kernel does in its own time and tells nobody about.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+namespace ranchshim::netns {
+
+class Patience {
+ public:
+  explicit Patience(std::chrono::milliseconds limit) : deadline_(std::chrono::steady_clock::now() + limit) {}
+
+  // Sleeps, a little longer each time. False once the time is up.
+  bool wait() {
+    if (std::chrono::steady_clock::now() >= deadline_) {
+      return false;
+    }
+    std::this_thread::sleep_for(pause_);
+    pause_ = std::min(pause_ * 2, longest_pause);
+    return true;
+  }
+
+ private:
+  static constexpr std::chrono::microseconds longest_pause{20'000};
+
+  std::chrono::steady_clock::time_point deadline_;
+  std::chrono::microseconds pause_{100};
+};
+
+}  // namespace ranchshim::netns
