@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <deque>
+
 #include "sys/error.h"
 
 namespace ranchshim::sys {
@@ -39,6 +41,31 @@ Path real_path(const Path& path) {
   std::error_code failure;
   const Path resolved = std::filesystem::weakly_canonical(absolute, failure);
   return normal(failure ? absolute : resolved);
+}
+
+std::optional<Path> link_target(const Path& path) {
+  std::error_code no_link;
+  Path target = std::filesystem::read_symlink(path, no_link);
+  return no_link ? std::nullopt : std::optional(std::move(target));
+}
+
+Path follow_links(const Path& path, const std::function<std::optional<Path>(const Path&)>& link_at) {
+  constexpr int max_links = 40;
+  std::deque<Path> names(path.begin(), path.end());
+  Path resolved;
+  for (int followed = 0; !names.empty();) {
+    Path next = normal(resolved / names.front());
+    names.pop_front();
+    if (const auto link = link_at(next)) {
+      if (++followed > max_links) {
+        throw Error::system(ELOOP, fmt::format("resolve {}", path));
+      }
+      names.insert(names.begin(), link->begin(), link->end());
+    } else {
+      resolved = std::move(next);
+    }
+  }
+  return resolved;
 }
 
 void make_directories(const Path& path, mode_t mode) {

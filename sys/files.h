@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,6 +23,10 @@ void write_file(const Path& path, std::string_view data);
 std::optional<struct stat> stat_path(const Path& path);
 // Absolute, and free of symlinks as far as the path exists and can be seen.
 Path real_path(const Path& path);
+// Nothing where `path` is no symlink.
+std::optional<Path> link_target(const Path& path);
+// Resolves an absolute path, which need not exist, with `link_at` saying which of its steps are symlinks.
+Path follow_links(const Path& path, const std::function<std::optional<Path>(const Path&)>& link_at);
 // Makes the missing folders: the last with `mode`, those above it with 0755.
 void make_directories(const Path& path, mode_t mode);
 

@@ -21,6 +21,10 @@ void bind_tree(const Path& source, const Path& target) {
         target);
 }
 
+void move_mount(const Path& from, const Path& to) {
+  check(::mount(from.c_str(), to.c_str(), nullptr, MS_MOVE, nullptr), "move a mount to {}", to);
+}
+
 void make_read_only(const Path& target) {
   struct statvfs status {};
   check(::statvfs(target.c_str(), &status), "inspect the mount {}", target);

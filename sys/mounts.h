@@ -12,6 +12,7 @@ void mount_filesystem(const std::string& type, const Path& target, unsigned long
                       const std::string& options = {});
 // With every mount beneath the source.
 void bind_tree(const Path& source, const Path& target);
+void move_mount(const Path& from, const Path& to);
 // For this one mount. Its other flags are kept.
 void make_read_only(const Path& target);
 // `flags` is one of MS_SLAVE, MS_SHARED, MS_PRIVATE and MS_UNBINDABLE, with or without MS_REC.
