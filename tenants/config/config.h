@@ -1,0 +1,77 @@
+// What a tenant file says, typed and checked key by key. Defaults that depend on the machine are
+// left open here; the plan settles them.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cgroups/limits.h"
+#include "netns/address.h"
+#include "sys/path.h"
+#include "sys/units.h"
+#include "tenants/config/origins.h"
+
+namespace ranchshim::tenants {
+
+using Environment = std::map<std::string, std::string>;
+
+struct Volume {
+  sys::Path source;
+  sys::Path target;
+  bool read_only = false;
+};
+
+enum class Root { shared, overlay };
+
+struct StorageConfig {
+  std::optional<sys::Path> data_dir;
+  std::optional<Root> root;
+  std::vector<sys::Path> private_dirs;
+  std::vector<Volume> mounts;
+};
+
+struct PublishEntry {
+  std::string name;
+  bool enabled = true;
+  netns::Port port = 0;
+  netns::Protocol protocol = netns::Protocol::tcp;
+  std::optional<netns::Port> host_port;
+  std::optional<netns::Address> host_ip;
+};
+
+enum class RangeChoice { unset, none, automatic, fixed };
+
+struct NetworkConfig {
+  std::optional<netns::Subnet> pool;
+  std::optional<netns::Address> address;
+  RangeChoice range_choice = RangeChoice::unset;
+  std::optional<netns::PortRange> range;  // where the choice is `fixed`
+  std::optional<std::vector<netns::IpAddress>> dns;
+  std::optional<std::uint32_t> mtu;
+  std::vector<netns::Port> allow_node_ports;
+  std::vector<netns::Subnet> deny;
+  std::vector<PublishEntry> publish;
+};
+
+struct LifecycleConfig {
+  sys::Duration stop_timeout = std::chrono::seconds(25);
+};
+
+struct Config {
+  std::optional<sys::Path> file;
+  Origins origins;
+
+  std::optional<std::string> name;
+  std::vector<std::string> command;
+  std::optional<sys::Path> workdir;
+  std::optional<std::string> hostname;
+  Environment env;
+  StorageConfig storage;
+  NetworkConfig network;
+  cgroups::Limits resources;
+  LifecycleConfig lifecycle;
+};
+
+}  // namespace ranchshim::tenants

@@ -1,0 +1,15 @@
+// Which tenant files a list of paths stands for.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "sys/path.h"
+
+namespace ranchshim::tenants {
+
+// A file stands for itself and a directory for its *.toml files, in order. Hidden ones are left out: they
+// are an editor's locks and a ConfigMap's inner folders. A file reached twice counts once.
+std::vector<sys::Path> tenant_files(std::span<const sys::Path> paths);
+
+}  // namespace ranchshim::tenants

@@ -1,0 +1,20 @@
+// The well-known paths.
+#pragma once
+
+#include <string_view>
+
+namespace ranchshim::tenants {
+
+// Where a tenant sees its data directory.
+inline constexpr std::string_view data_mount_point = "/var/lib/rancher";
+// Holds the data directories of tenants that name none.
+inline constexpr std::string_view default_data_parent = "/var/lib/ranchshim";
+inline constexpr std::string_view default_runtime_dir = "/run/ranchshim";
+inline constexpr std::string_view default_name = "default";
+
+// Relative to a data directory.
+inline constexpr std::string_view own_folder = ".ranchshim";
+inline constexpr std::string_view private_folder = ".ranchshim/private";
+inline constexpr std::string_view scratch_folder = ".ranchshim/scratch";
+
+}  // namespace ranchshim::tenants

@@ -1,0 +1,139 @@
+#include "tenants/plan/command.h"
+
+#include <unistd.h>
+
+#include "sys/files.h"
+#include "sys/text.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+constexpr std::string_view default_search_path =
+    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+// What the tenant has at a path.
+struct Sight {
+  sys::Path inside;                  // free of symlinks
+  std::optional<sys::Path> outside;  // the same thing by the launcher's path; nothing in an empty cover
+  std::optional<sys::Path> cover;    // the mount that it lies in
+};
+
+Sight look_at(const MountPlan& plan, const sys::Path& inside) {
+  Sight sight{inside, inside, std::nullopt};
+  for (const Mount& cover : plan.covers) {
+    if (sys::is_within(inside, cover.target)) {
+      const bool has_content = cover.kind == Mount::Kind::data || cover.kind == Mount::Kind::stored;
+      sight.cover = cover.target;
+      sight.outside = has_content
+                          ? std::optional(sys::rebase(inside, cover.target, plan.data_dir / cover.source))
+                          : std::nullopt;
+    }
+  }
+  for (const Volume& volume : plan.volumes) {
+    if (sys::is_within(inside, volume.target)) {
+      sight.cover = volume.target;
+      sight.outside = sys::rebase(inside, volume.target, sys::real_path(volume.source));
+    }
+  }
+  return sight;
+}
+
+// Follows symlinks as the tenant will: an absolute one starts again at the tenant's root.
+Sight resolve(const MountPlan& plan, const sys::Path& path) {
+  return look_at(plan, sys::follow_links(path, [&](const sys::Path& step) {
+                   return sys::link_target(look_at(plan, step).outside.value_or(""));
+                 }));
+}
+
+std::optional<struct stat> status_of(const Sight& sight) {
+  return sight.outside ? sys::stat_path(*sight.outside) : std::nullopt;
+}
+
+bool will_be_made(const MountPlan& plan, const sys::Path& inside) {
+  const auto leads_to = [&](const auto& mount) { return sys::is_within(mount.target, inside); };
+  return std::any_of(plan.covers.begin(), plan.covers.end(), leads_to) ||
+         std::any_of(plan.volumes.begin(), plan.volumes.end(), leads_to);
+}
+
+}  // namespace
+
+CommandError CommandError::from_errno(const std::string& program, int code) {
+  const std::string action = fmt::format("run \"{}\"", program);
+  switch (code) {
+    case ENOENT:
+      return CommandError(Error(fmt::format("cannot {}: command not found", action),
+                                "check its spelling, PATH and, for a script, its #! line", code));
+    case EACCES:
+      return CommandError(system(code, action, "name a file that is executable (chmod +x)"));
+    case ENOEXEC:
+      return CommandError(
+          system(code, action, "name a program for this machine, or a script with a #! line"));
+    default:
+      return CommandError(system(code, action));
+  }
+}
+
+std::vector<sys::Path> command_candidates(const std::string& program, const Environment& environment) {
+  if (program.find('/') != std::string::npos) {
+    return {program};
+  }
+  const auto search_path = environment.find("PATH");
+  std::vector<sys::Path> candidates;
+  for (const std::string_view folder :
+       sys::split(search_path == environment.end() ? default_search_path : search_path->second, ":")) {
+    candidates.push_back(sys::Path(folder) / program);
+  }
+  return candidates;
+}
+
+void require_volumes(const Plan& plan) {
+  const std::vector<Volume>& volumes = plan.config.storage.mounts;
+  for (std::size_t index = 0; index < volumes.size(); ++index) {
+    if (!sys::stat_path(volumes[index].source)) {
+      throw plan.config.origins.error(fmt::format("storage.mounts[{}].source", index),
+                                      fmt::format("{} does not exist", volumes[index].source),
+                                      "create it, or take the mount out");
+    }
+  }
+}
+
+void require_workdir(const Plan& plan) {
+  const sys::Path& workdir = plan.workload.workdir;
+  const Sight sight = resolve(plan.mounts, workdir);
+  const auto status = status_of(sight);
+  if (status ? S_ISDIR(status->st_mode) : will_be_made(plan.mounts, sight.inside)) {
+    return;
+  }
+  if (!status && sight.cover && sys::stat_path(workdir)) {
+    throw plan.config.origins.error(
+        "workdir", fmt::format("{} is hidden by the tenant's own {}", workdir, *sight.cover),
+        "start from another directory, set workdir, or bring it in with storage.mounts");
+  }
+  throw plan.config.origins.error("workdir", fmt::format("{} is not a directory in the tenant", workdir),
+                                  "create it, or name another");
+}
+
+void require_command(const Plan& plan) {
+  if (plan.workload.command.empty()) {
+    return;
+  }
+  const std::string& program = plan.workload.command.front();
+  CommandError failure = CommandError::from_errno(program, ENOENT);
+  for (const sys::Path& candidate : command_candidates(program, plan.workload.environment)) {
+    const sys::Path path = plan.workload.workdir / candidate;
+    const Sight sight = resolve(plan.mounts, path);
+    if (const auto status = status_of(sight)) {
+      if (S_ISREG(status->st_mode) && ::access(sight.outside->c_str(), X_OK) == 0) {
+        return;
+      }
+      failure = CommandError::from_errno(program, EACCES);
+    } else if (sight.cover && sys::stat_path(path)) {
+      failure = CommandError(sys::Error(fmt::format("cannot run \"{}\": {} is hidden by the tenant's own {}",
+                                                    program, sight.inside, *sight.cover),
+                                        "move it elsewhere, or bring it in with storage.mounts", ENOENT));
+    }
+  }
+  throw CommandError(failure);
+}
+
+}  // namespace ranchshim::tenants

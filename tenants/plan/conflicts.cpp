@@ -1,0 +1,94 @@
+#include "tenants/plan/conflicts.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+struct Tenant {
+  const Plan* plan;
+  std::vector<netns::Publication> ports;
+};
+
+sys::Error clash(const Plan& plan, const std::string& key, std::string_view problem, const Plan& other,
+                 std::string hint) {
+  const std::string text = fmt::format("{} tenant \"{}\" ({})", problem, other.name,
+                                       other.config.file.value_or("the command line"));
+  const sys::Error error = plan.config.origins.error(key, text, std::move(hint));
+  // A default has no line, but its file still needs naming.
+  if (plan.config.file && std::string_view(error.what()).starts_with(key + ": ")) {
+    return sys::Error(fmt::format("{}: {}", *plan.config.file, error.what()), error.hint());
+  }
+  return error;
+}
+
+bool share_a_port(const netns::Publication& left, const netns::Publication& right) {
+  return left.host_port && left.host_port == right.host_port && left.protocol == right.protocol &&
+         (!left.host_ip || !right.host_ip || left.host_ip == right.host_ip);
+}
+
+std::optional<sys::Error> port_conflict(const Tenant& tenant, const Tenant& other) {
+  const auto& other_range = other.plan->claims.range;
+  for (const netns::Publication& port : tenant.ports) {
+    const bool taken =
+        (port.host_port && other_range && other_range->contains(*port.host_port)) ||
+        std::any_of(other.ports.begin(), other.ports.end(),
+                    [&](const netns::Publication& theirs) { return share_a_port(port, theirs); });
+    if (taken) {
+      return clash(*tenant.plan, "network.publish." + port.name,
+                   fmt::format("port {} belongs to", *port.host_port), *other.plan,
+                   "give it another host_port, or give each tenant a network.port_range");
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<sys::Error> conflict(const Tenant& later, const Tenant& earlier) {
+  const Plan& plan = *later.plan;
+  const Plan& other = *earlier.plan;
+  if (plan.name == other.name) {
+    return clash(plan, "name", "is also that of", other, "give each tenant a name of its own");
+  }
+  const sys::Path& data_dir = plan.mounts.data_dir;
+  if (sys::is_within(data_dir, other.mounts.data_dir) || sys::is_within(other.mounts.data_dir, data_dir)) {
+    return clash(plan, "storage.data_dir", fmt::format("{} overlaps {} of", data_dir, other.mounts.data_dir),
+                 other, "give each tenant a directory of its own, side by side");
+  }
+  if (plan.claims.address && plan.claims.address == other.claims.address) {
+    return clash(plan, "network.address", fmt::format("{} belongs to", to_string(*plan.claims.address)),
+                 other, "give one of them another address");
+  }
+  if (plan.claims.range && other.claims.range && plan.claims.range->overlaps(*other.claims.range)) {
+    return clash(
+        plan, "network.port_range",
+        fmt::format("{} overlaps {} of", to_string(*plan.claims.range), to_string(*other.claims.range)),
+        other, R"(give one of them another range, or "auto")");
+  }
+  auto error = port_conflict(later, earlier);
+  return error ? error : port_conflict(earlier, later);
+}
+
+}  // namespace
+
+std::vector<netns::Publication> foreseen_ports(const Plan& plan) {
+  const netns::ClaimRequest& request = plan.claims;
+  if (request.auto_range && !request.range) {
+    return request.publications;
+  }
+  return netns::assign_host_ports(request.publications, request.range);
+}
+
+std::vector<sys::Error> find_conflicts(std::span<const Plan> plans) {
+  std::vector<Tenant> seen;
+  std::vector<sys::Error> errors;
+  for (const Plan& plan : plans) {
+    Tenant tenant{&plan, foreseen_ports(plan)};
+    for (const Tenant& earlier : seen) {
+      if (auto error = conflict(tenant, earlier)) {
+        errors.push_back(std::move(*error));
+      }
+    }
+    seen.push_back(std::move(tenant));
+  }
+  return errors;
+}
+
+}  // namespace ranchshim::tenants

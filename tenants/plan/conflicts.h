@@ -1,0 +1,17 @@
+// Plans that cannot run side by side on one node.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "tenants/plan/plan.h"
+
+namespace ranchshim::tenants {
+
+// One error for each pair that clashes. It points at the later plan and names the earlier.
+std::vector<sys::Error> find_conflicts(std::span<const Plan> plans);
+
+// The plan's publications, with a host port wherever it is known before the start.
+std::vector<netns::Publication> foreseen_ports(const Plan& plan);
+
+}  // namespace ranchshim::tenants

@@ -1,0 +1,61 @@
+#include "tenants/plan/fleet.h"
+
+#include "tenants/config/files.h"
+#include "tenants/config/load.h"
+#include "tenants/plan/command.h"
+#include "tenants/plan/conflicts.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+std::optional<Identity> identity_if_permitted(const sys::Path& data_dir) {
+  try {
+    return read_identity(data_dir);
+  } catch (const sys::Error& error) {
+    if (error.code() != EACCES) {
+      throw;
+    }
+    return std::nullopt;
+  }
+}
+
+Plan plan_file(const sys::Path& file, const Surroundings& here) {
+  Plan plan = make_plan(load_config(file), here);
+  if (const auto identity = identity_if_permitted(plan.mounts.data_dir)) {
+    keep_identity(plan, *identity);
+  }
+  for (const auto require : {require_volumes, require_workdir, require_command}) {
+    try {
+      require(plan);
+    } catch (const sys::Error& error) {
+      plan.notices.push_back({fmt::format("on this machine: {}", error.what()), error.hint()});
+    }
+  }
+  return plan;
+}
+
+}  // namespace
+
+Fleet plan_fleet(std::span<const sys::Path> paths, const Surroundings& here) {
+  Fleet fleet;
+  const std::vector<sys::Path> files = tenant_files(paths);
+  if (files.empty()) {
+    fleet.errors.emplace_back(fmt::format("there is no tenant file in {}", fmt::join(paths, ", ")),
+                              "tenant files in a directory end in .toml");
+  }
+  for (const sys::Path& file : files) {
+    try {
+      fleet.plans.push_back(plan_file(file, here));
+    } catch (const sys::Error& error) {
+      const bool names_file = std::string_view(error.what()).find(file.native()) != std::string_view::npos;
+      fleet.errors.push_back(
+          names_file ? error : sys::Error(fmt::format("{}: {}", file, error.what()), error.hint()));
+    }
+  }
+  for (sys::Error& conflict : find_conflicts(fleet.plans)) {
+    fleet.errors.push_back(std::move(conflict));
+  }
+  return fleet;
+}
+
+}  // namespace ranchshim::tenants

@@ -1,0 +1,236 @@
+#include "tenants/plan/mounts.h"
+
+#include <array>
+
+#include "sys/files.h"
+#include "tenants/places.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+using Kind = Mount::Kind;
+
+constexpr std::array<std::string_view, 3> private_by_default{"/var/lib/kubelet", "/var/lib/cni", "/var/log"};
+constexpr std::string_view node_password_folder = "/etc/rancher/node";
+constexpr std::array<std::string_view, 3> kernel_folders{"/proc", "/sys", "/dev"};
+
+// A copy of a mount here would keep another container's volume busy.
+constexpr std::array<std::string_view, 4> outer_runtime_folders{"/var/lib/docker", "/var/lib/containerd",
+                                                                "/var/lib/containers", "/var/lib/crio"};
+
+// Beneath a cover, yet no volume of the user's: the outer cluster's token, and a host's own machinery.
+constexpr auto never_carried = std::to_array<std::string_view>({
+    "/run/secrets/kubernetes.io",
+    "/var/run/secrets/kubernetes.io",
+    "/run/containerd",
+    "/run/containers",
+    "/run/credentials",
+    "/run/crio",
+    "/run/docker",
+    "/run/ipcns",
+    "/run/k3s",
+    "/run/lock",
+    "/run/netns",
+    "/run/ranchshim",
+    "/run/snapd",
+    "/run/systemd",
+    "/run/user",
+    "/run/utsns",
+    "/var/lib/kubelet/plugins",
+    "/var/lib/kubelet/pods",
+});
+
+// `remove` deletes a data directory whole, so none of these may be one.
+constexpr auto system_folders =
+    std::to_array<std::string_view>({"/", "/boot", "/etc", "/home", "/opt", "/root", "/run", "/tmp", "/usr",
+                                     "/var", "/var/lib", "/var/log", default_data_parent});
+
+template <typename Paths>
+bool is_within_any(const sys::Path& path, const Paths& tops) {
+  return std::any_of(tops.begin(), tops.end(), [&](const auto& top) { return sys::is_within(path, top); });
+}
+
+sys::Path choose_data_dir(const Config& config, const Surroundings& here) {
+  if (!config.storage.data_dir) {
+    const bool in_place = !config.name || here.is_pid_one;
+    return sys::real_path(in_place ? sys::Path(data_mount_point)
+                                   : sys::Path(default_data_parent) / *config.name);
+  }
+  sys::Path chosen = sys::real_path(*config.storage.data_dir);
+  if (std::find(system_folders.begin(), system_folders.end(), chosen.native()) != system_folders.end() ||
+      sys::is_within(chosen, "/proc") || sys::is_within(chosen, "/sys")) {
+    throw config.origins.error("storage.data_dir", fmt::format("{} belongs to the system", chosen),
+                               "name a directory for this tenant alone, such as /srv/NAME");
+  }
+  return chosen;
+}
+
+void add_private_dirs(const Config& config, std::vector<Mount>& covers) {
+  for (std::size_t index = 0; index < config.storage.private_dirs.size(); ++index) {
+    const sys::Path& target = config.storage.private_dirs[index];
+    const std::string key = fmt::format("storage.private[{}]", index);
+    if (!target.has_relative_path() || is_within_any(target, kernel_folders)) {
+      throw config.origins.error(
+          key, fmt::format("{} cannot be made private", target),
+          R"(name a directory of files; for a private root, set storage.root = "overlay")");
+    }
+    if (!sys::is_within(target, data_mount_point)) {
+      std::erase_if(covers, [&](const Mount& cover) { return cover.target == target && !cover.seed; });
+      covers.push_back(private_directory(target));
+    }
+  }
+}
+
+std::vector<Mount> standard_covers(const MountPlan& plan, const Surroundings& here) {
+  std::vector<Mount> covers{
+      {.kind = Kind::data, .target = data_mount_point},
+      {.kind = Kind::hidden, .target = sys::Path(data_mount_point) / own_folder},
+      {.kind = Kind::hidden, .target = default_data_parent},
+      {.kind = Kind::fresh, .target = "/run"},
+      {.kind = Kind::fresh, .target = "/dev/shm", .mode = 01777},
+  };
+  for (const std::string_view target : private_by_default) {
+    covers.push_back(private_directory(target));
+  }
+  covers.push_back(private_directory(node_password_folder));
+  if (plan.in_place) {
+    covers.back().seed = node_password_folder;
+  } else {
+    covers.push_back(
+        {.kind = Kind::stored, .target = "/tmp", .source = sys::Path(scratch_folder) / "tmp", .mode = 01777});
+  }
+  // Usually a symlink to /run, but not in every image.
+  if (sys::stat_path("/var/run") && sys::real_path("/var/run") == "/var/run") {
+    covers.push_back({.kind = Kind::fresh, .target = "/var/run"});
+  }
+  // These may also be in sight by the paths that the launcher knows them by.
+  for (const sys::Path& own : {plan.data_dir / own_folder, here.runtime_dir}) {
+    if (std::none_of(covers.begin(), covers.end(),
+                     [&](const Mount& cover) { return sys::is_within(own, cover.target); })) {
+      covers.push_back({.kind = Kind::hidden, .target = own});
+    }
+  }
+  return covers;
+}
+
+// Sorts parents first and drops repeats, and a private directory that another already holds.
+void tidy(std::vector<Mount>& covers) {
+  std::stable_sort(covers.begin(), covers.end(),
+                   [](const Mount& left, const Mount& right) { return left.target < right.target; });
+  std::vector<Mount> kept;
+  for (Mount& cover : covers) {
+    const auto above = std::find_if(kept.rbegin(), kept.rend(), [&](const Mount& other) {
+      return sys::is_within(cover.target, other.target);
+    });
+    const bool needless =
+        above != kept.rend() && (above->target == cover.target ||
+                                 (cover.kind == Kind::stored && above->kind == Kind::stored && !cover.seed &&
+                                  sys::rebase(cover.target, above->target, above->source) == cover.source));
+    if (!needless) {
+      kept.push_back(std::move(cover));
+    }
+  }
+  covers = std::move(kept);
+}
+
+// The volumes that the user mounted beneath a directory that is about to be covered.
+std::vector<Volume> carried_volumes(const MountPlan& plan, const Surroundings& here) {
+  std::vector<Volume> volumes;
+  for (const Mount& cover : plan.covers) {
+    if (cover.kind != Kind::stored && cover.kind != Kind::fresh) {
+      continue;
+    }
+    const sys::Path top = sys::real_path(cover.target);
+    sys::MountTable beneath;
+    std::copy_if(here.mounts.begin(), here.mounts.end(), std::back_inserter(beneath), [&](const auto& mount) {
+      return mount.point != top && sys::is_within(mount.point, top) &&
+             !is_within_any(mount.point, never_carried) && !sys::is_within(mount.point, here.runtime_dir) &&
+             sys::mount_holding(here.mounts, mount.point) == &mount;
+    });
+    for (const sys::Path& point : sys::outermost_mounts(beneath, top)) {
+      volumes.push_back({.source = point, .target = sys::rebase(point, top, cover.target)});
+    }
+  }
+  return volumes;
+}
+
+// Some runtimes mount all of /run/secrets, and the token beneath it.
+std::vector<sys::Path> withheld_mounts(const Config& config, const std::vector<Volume>& carried,
+                                       const Surroundings& here) {
+  std::vector<sys::Path> withheld;
+  for (const sys::MountEntry& mount : here.mounts) {
+    const auto brings_it = [&](const Volume& volume) { return sys::is_within(mount.point, volume.source); };
+    if (is_within_any(mount.point, never_carried) && std::any_of(carried.begin(), carried.end(), brings_it) &&
+        std::none_of(config.storage.mounts.begin(), config.storage.mounts.end(), [&](const Volume& volume) {
+          return sys::is_within(mount.point, sys::real_path(volume.target));
+        })) {
+      withheld.push_back(mount.point);
+    }
+  }
+  return withheld;
+}
+
+void add_volumes(const Config& config, const Surroundings& here, std::vector<Volume>& volumes) {
+  if (const auto credentials = here.environment.find("CREDENTIALS_DIRECTORY");
+      credentials != here.environment.end() && credentials->second.starts_with('/') &&
+      sys::stat_path(credentials->second)) {
+    const sys::Path folder = sys::normal(credentials->second);
+    volumes.push_back({.source = folder, .target = folder, .read_only = true});
+  }
+  for (std::size_t index = 0; index < config.storage.mounts.size(); ++index) {
+    const Volume& volume = config.storage.mounts[index];
+    const sys::Path own = sys::Path(data_mount_point) / own_folder;
+    if (sys::is_within(own, volume.target) || sys::is_within(volume.target, own)) {
+      throw config.origins.error(fmt::format("storage.mounts[{}].target", index),
+                                 fmt::format("a mount on {} would cover the tenant's data", volume.target),
+                                 "mount it elsewhere; storage.data_dir chooses what is at /var/lib/rancher");
+    }
+    volumes.push_back(volume);
+  }
+  std::stable_sort(volumes.begin(), volumes.end(),
+                   [](const Volume& left, const Volume& right) { return left.target < right.target; });
+}
+
+}  // namespace
+
+std::string_view to_string(Mount::Kind kind) {
+  constexpr std::array<std::string_view, 4> names{"data", "stored", "fresh", "hidden"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+Mount private_directory(const sys::Path& target) {
+  return {.kind = Kind::stored, .target = target, .source = private_folder / target.relative_path()};
+}
+
+sys::Path overlay_upper() {
+  return sys::Path(scratch_folder) / "upper";
+}
+
+sys::Path overlay_work() {
+  return sys::Path(scratch_folder) / "work";
+}
+
+MountPlan plan_mounts(const Config& config, const Surroundings& here, std::vector<Mount> more_covers) {
+  MountPlan plan;
+  plan.data_dir = choose_data_dir(config, here);
+  plan.in_place = plan.data_dir == sys::real_path(data_mount_point);
+  plan.root = config.storage.root.value_or(Root::shared);
+
+  plan.covers = standard_covers(plan, here);
+  std::move(more_covers.begin(), more_covers.end(), std::back_inserter(plan.covers));
+  add_private_dirs(config, plan.covers);
+  tidy(plan.covers);
+
+  plan.detached.assign(outer_runtime_folders.begin(), outer_runtime_folders.end());
+  for (const Mount& cover : plan.covers) {
+    plan.detached.push_back(sys::real_path(cover.target));
+  }
+  if (plan.in_place) {
+    plan.volumes = carried_volumes(plan, here);
+    plan.withheld = withheld_mounts(config, plan.volumes, here);
+  }
+  add_volumes(config, here, plan.volumes);
+  return plan;
+}
+
+}  // namespace ranchshim::tenants

@@ -1,0 +1,131 @@
+#include "tenants/plan/plan.h"
+
+#include "tenants/places.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+// Stands for a range that is yet to be picked. No host_port can fall into its forwarded part, as it has none.
+constexpr netns::PortRange any_auto_range{65536 - netns::publishing_ports, 65535};
+
+Workload plan_workload(const Config& config, const Surroundings& here) {
+  if (!config.workdir && !here.workdir) {
+    throw sys::Error("the current directory no longer exists", "change to another, or set workdir");
+  }
+  Workload workload{config.command, config.workdir ? *config.workdir : *here.workdir, here.environment};
+  // They are this launcher's. A ranchshim inside the tenant has its own.
+  workload.environment.erase("RANCHSHIM_CONFIG");
+  workload.environment.erase("RANCHSHIM_RUNTIME_DIR");
+  if (workload.environment.contains("PWD")) {
+    workload.environment["PWD"] = workload.workdir;
+  }
+  for (const auto& [name, value] : config.env) {
+    workload.environment[name] = value;
+  }
+  return workload;
+}
+
+std::vector<netns::Publication> plan_publications(const Config& config) {
+  std::vector<netns::Publication> publications;
+  for (const PublishEntry& entry : config.network.publish) {
+    if (entry.enabled) {
+      publications.push_back({entry.name, entry.protocol, entry.port, entry.host_port, entry.host_ip});
+    }
+  }
+  return publications;
+}
+
+netns::ClaimRequest plan_claims(const Config& config, const Surroundings& here, const std::string& name) {
+  const NetworkConfig& network = config.network;
+  netns::ClaimRequest request;
+  request.tenant = name;
+  request.pool = network.pool.value_or(netns::default_pool);
+  request.address = network.address;
+  request.range = network.range;
+  request.auto_range =
+      network.range_choice == RangeChoice::automatic ||
+      (network.range_choice == RangeChoice::unset && (here.on_host_network || here.one_of_many));
+  request.publications = plan_publications(config);
+  // Refuses ports that clash, or that no range of this size can hold.
+  try {
+    netns::assign_host_ports(request.publications, request.auto_range ? any_auto_range : request.range);
+  } catch (const sys::Error& error) {
+    throw config.origins.error("network.publish", error.what(), error.hint());
+  }
+  return request;
+}
+
+netns::Settings plan_network(const Config& config, const Surroundings& here) {
+  netns::Settings settings;
+  settings.mtu = config.network.mtu;
+  settings.resolvers = config.network.dns.value_or(here.resolv_conf.servers);
+  settings.allow_node_ports = config.network.allow_node_ports;
+  settings.deny = config.network.deny;
+  settings.inner_subnets = {netns::parse_subnet("10.42.0.0/16"), netns::parse_subnet("10.43.0.0/16")};
+  return settings;
+}
+
+void check_resources(const Config& config) {
+  const cgroups::Limits& limits = config.resources;
+  if (limits.memory && limits.memory_reserved && *limits.memory_reserved > *limits.memory) {
+    throw config.origins.error("resources.memory_reserved",
+                               fmt::format("{} is more than the limit of {}",
+                                           to_string(*limits.memory_reserved), to_string(*limits.memory)),
+                               "lower it, or raise resources.memory");
+  }
+}
+
+// A port keeps the number that it was given, as long as that is still one of the tenant's to give.
+void keep_host_ports(netns::ClaimRequest& request, const Identity& recorded) {
+  if (!request.range) {
+    return;
+  }
+  const auto forwarded = netns::forwarded_part(*request.range);
+  for (const netns::Publication& old : recorded.ports) {
+    const netns::Port port = old.host_port.value();
+    const bool available =
+        request.range->contains(port) && !(forwarded && forwarded->contains(port)) &&
+        std::none_of(request.publications.begin(), request.publications.end(),
+                     [&](const netns::Publication& other) { return other.host_port == port; });
+    for (netns::Publication& publication : request.publications) {
+      if (available && publication.name == old.name && !publication.host_port) {
+        publication.host_port = port;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Plan make_plan(const Config& config, const Surroundings& here) {
+  check_resources(config);
+  Plan plan;
+  plan.config = config;
+  plan.name = config.name.value_or(std::string(default_name));
+  plan.workload = plan_workload(config, here);
+  plan.mounts = plan_mounts(config, here);
+  plan.hostname =
+      config.hostname.value_or(plan.mounts.in_place && !here.hostname.empty() ? here.hostname : plan.name);
+  plan.claims = plan_claims(config, here, plan.name);
+  plan.network = plan_network(config, here);
+  plan.resolv_conf = netns::tenant_resolv_conf(here.resolv_conf);
+  return plan;
+}
+
+void keep_identity(Plan& plan, const Identity& recorded) {
+  plan.hostname = plan.config.hostname.value_or(recorded.hostname);
+  netns::ClaimRequest& request = plan.claims;
+  request.address = request.address.value_or(recorded.address);
+  if (request.address != recorded.address) {
+    plan.notices.push_back(
+        {fmt::format("the address changes from {} to {}", to_string(recorded.address),
+                     to_string(*request.address)),
+         "etcd's membership is tied to the address: reset the cluster, or put network.address back"});
+  }
+  if (request.auto_range && !request.range) {
+    request.range = recorded.range;
+  }
+  keep_host_ports(request, recorded);
+}
+
+}  // namespace ranchshim::tenants

@@ -1,0 +1,48 @@
+// The plan: everything about a launch that can be decided beforehand, as plain data. Making one
+// changes nothing and needs no privilege.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "netns/claims.h"
+#include "netns/network.h"
+#include "tenants/config/config.h"
+#include "tenants/plan/mounts.h"
+#include "tenants/plan/surroundings.h"
+#include "tenants/storage/identity.h"
+
+namespace ranchshim::tenants {
+
+struct Workload {
+  std::vector<std::string> command;  // empty where the file leaves it to the command line
+  sys::Path workdir;
+  Environment environment;
+};
+
+// Something that the operator should know, though it stops nothing.
+struct Notice {
+  std::string message;
+  std::string hint;
+};
+
+struct Plan {
+  Config config;
+  std::string name;
+  std::string hostname;
+  Workload workload;
+  MountPlan mounts;
+  netns::ClaimRequest claims;
+  netns::Settings network;
+  std::string resolv_conf;
+  std::vector<std::string_view> controllers;  // that the workload needs, beyond those of its limits
+  std::vector<Notice> notices;
+};
+
+Plan make_plan(const Config& config, const Surroundings& here);
+
+// Settles what the configuration leaves open with what the tenant had before.
+void keep_identity(Plan& plan, const Identity& recorded);
+
+}  // namespace ranchshim::tenants

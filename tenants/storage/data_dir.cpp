@@ -1,0 +1,143 @@
+#include "tenants/storage/data_dir.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "sys/files.h"
+#include "sys/mountinfo.h"
+#include "tenants/places.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+constexpr const char* lock_file = "lock";
+constexpr const char* removal_mark = "removing";
+
+sys::FileLock lock_or_refuse(const sys::Dir& root, const sys::Dir& own) {
+  if (auto lock = sys::FileLock::try_acquire(own, lock_file)) {
+    return std::move(*lock);
+  }
+  const auto holder = peek_identity(root.path());
+  throw sys::Error(fmt::format("the data directory {} is in use by {}", root.path(),
+                               holder ? fmt::format("tenant \"{}\"", holder->name) : "another ranchshim"),
+                   "stop that tenant first, or give this one another storage.data_dir", EBUSY);
+}
+
+// Assembled under another name, so that a start that is cut short leaves no half-seeded folder.
+void seed(const sys::Dir& parent, const std::string& name, const sys::Path& source) {
+  const std::string draft_name = name + ".new";
+  parent.remove_tree(draft_name);
+  const sys::Dir draft = parent.make_subdir(draft_name, 0755);
+  for (const std::string& entry : sys::Dir::open(source).list()) {
+    if (const auto status = sys::stat_path(source / entry); status && S_ISREG(status->st_mode)) {
+      draft.replace(entry, sys::read_file(source / entry), status->st_mode & ACCESSPERMS,
+                    sys::Durability::synced);
+    }
+  }
+  sys::check(::renameat(parent.fd(), draft_name.c_str(), parent.fd(), name.c_str()), "create {}/{}",
+             parent.path(), name);
+  parent.sync();
+}
+
+void make_source(const sys::Dir& root, const Mount& mount) {
+  if (root.subdir_if_exists(mount.source)) {
+    return;
+  }
+  const sys::Dir parent = root.make_subdir(mount.source.parent_path(), 0755);
+  if (mount.seed && sys::stat_path(*mount.seed)) {
+    seed(parent, mount.source.filename(), *mount.seed);
+    return;
+  }
+  const sys::Dir made = parent.make_subdir(mount.source.filename(), mount.mode);
+  sys::check(::fchmod(made.fd(), mount.mode), "set the mode of {}", made.path());
+}
+
+void remove_all_but(const sys::Dir& dir, std::initializer_list<std::string_view> kept) {
+  for (const std::string& name : dir.list()) {
+    if (std::find(kept.begin(), kept.end(), name) == kept.end()) {
+      dir.remove_tree(name);
+    }
+  }
+}
+
+}  // namespace
+
+DataDir::DataDir(sys::Dir root, sys::Dir own)
+    : root_(std::move(root)), own_(std::move(own)), lock_(lock_or_refuse(root_, own_)) {}
+
+std::optional<DataDir> DataDir::lock_existing(const sys::Path& path) {
+  auto root = sys::Dir::open_if_exists(path);
+  auto own = root ? root->subdir_if_exists(own_folder) : std::nullopt;
+  if (!own) {
+    return std::nullopt;
+  }
+  return DataDir(std::move(*root), std::move(*own));
+}
+
+DataDir DataDir::create(const sys::Path& path) {
+  sys::make_directories(path, 0755);
+  sys::Dir root = sys::Dir::open(path);
+  sys::Dir own = root.make_subdir(own_folder, 0700);
+  // The record is only as durable as the folders that lead to it.
+  root.sync();
+  sys::Dir::open(path.parent_path()).sync();
+  return {std::move(root), std::move(own)};
+}
+
+void DataDir::require_whole() const {
+  if (own_.stat(removal_mark)) {
+    throw sys::Error(fmt::format("the data directory {} is half removed", root_.path()),
+                     fmt::format("finish that with: ranchshim remove NAME --data-dir {}", root_.path()));
+  }
+}
+
+void DataDir::save(const Identity& identity) const {
+  const std::string record = serialize(identity);
+  if (own_.read_if_exists(identity_file) != record) {
+    own_.replace(std::string(identity_file), record, 0600, sys::Durability::synced);
+  }
+}
+
+void DataDir::prepare(const MountPlan& mounts) const {
+  own_.remove_tree(sys::Path(scratch_folder).filename());
+  for (const Mount& mount : mounts.covers) {
+    if (mount.kind == Mount::Kind::stored) {
+      make_source(root_, mount);
+    }
+  }
+  if (mounts.root == Root::overlay) {
+    const sys::Dir upper = root_.make_subdir(overlay_upper(), 0755);
+    // The upper layer's own mode becomes that of the tenant's root, whatever our umask is.
+    sys::check(::fchmod(upper.fd(), 0755), "set the mode of {}", upper.path());
+    root_.make_subdir(overlay_work(), 0700);
+  }
+}
+
+void DataDir::destroy(bool keep_directory) && {
+  const sys::Path path = root_.path();
+  for (const sys::MountEntry& mount : sys::read_mountinfo()) {
+    if (mount.point == path) {
+      keep_directory = true;
+    } else if (sys::is_within(mount.point, path)) {
+      throw sys::Error(fmt::format("cannot remove {}: {} is a mount point", path, mount.point),
+                       "unmount it first; nothing was removed");
+    }
+  }
+  // An empty file, so that a full volume can be removed too. The record goes last: it names the tenant.
+  static_cast<void>(own_.open_file(removal_mark, O_WRONLY | O_CREAT, 0600));
+  own_.sync();
+  remove_all_but(root_, {own_folder});
+  remove_all_but(own_, {lock_file, removal_mark, identity_file});
+  own_.remove_tree(std::string(identity_file));
+  own_.remove_tree(removal_mark);
+  if (keep_directory) {
+    return;
+  }
+  // While its path leads to it the lock must stay, or a launcher could lock a second file of that name.
+  const sys::Dir parent = sys::Dir::open(path.parent_path());
+  const std::string husk = fmt::format(".removed-{}", new_machine_id());
+  sys::check(::renameat(parent.fd(), path.filename().c_str(), parent.fd(), husk.c_str()), "remove {}", path);
+  parent.remove_tree(husk);
+}
+
+}  // namespace ranchshim::tenants

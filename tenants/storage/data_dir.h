@@ -1,0 +1,40 @@
+// A data directory, locked. Everything that changes one goes through its owner here.
+#pragma once
+
+#include <optional>
+
+#include "sys/directory.h"
+#include "sys/lock.h"
+#include "tenants/plan/mounts.h"
+#include "tenants/storage/identity.h"
+
+namespace ranchshim::tenants {
+
+class DataDir {
+ public:
+  // Nothing where ranchshim has never used the directory; then it changes nothing.
+  static std::optional<DataDir> lock_existing(const sys::Path& path);
+  // Makes the directory and its .ranchshim folder where they are missing.
+  static DataDir create(const sys::Path& path);
+
+  [[nodiscard]] const sys::Dir& root() const { return root_; }
+  [[nodiscard]] const sys::Dir& own() const { return own_; }
+
+  // Refuses a directory whose removal was cut short: it is neither the old tenant nor a new one.
+  void require_whole() const;
+  // Durable on return. An unchanged record is not written again.
+  void save(const Identity& identity) const;
+  // Makes the folders that the mounts need, and empties those that last for one run.
+  void prepare(const MountPlan& mounts) const;
+  // Deletes everything, and the directory too unless `keep_directory` is set or it is a mount point.
+  void destroy(bool keep_directory) &&;
+
+ private:
+  DataDir(sys::Dir root, sys::Dir own);
+
+  sys::Dir root_;
+  sys::Dir own_;
+  sys::FileLock lock_;
+};
+
+}  // namespace ranchshim::tenants

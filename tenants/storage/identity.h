@@ -1,0 +1,45 @@
+// The identity record: what a tenant keeps from one start to the next, and from one node to another.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "netns/claims.h"
+#include "sys/path.h"
+
+namespace ranchshim::tenants {
+
+inline constexpr int identity_format = 1;
+inline constexpr std::string_view identity_file = "identity.json";
+
+struct Identity {
+  std::string name;
+  netns::Address address;
+  std::string hostname;
+  std::string machine_id;  // 32 hex digits
+  std::optional<netns::PortRange> range;
+  std::vector<netns::Publication> ports;  // each with its host_port
+};
+
+std::string serialize(const Identity& identity);
+// Refuses a damaged record and one of a newer format. `file` is for errors.
+Identity parse_identity(std::string_view text, const sys::Path& file);
+
+// Takes no lock: the record is only ever replaced whole.
+std::optional<Identity> read_identity(const sys::Path& data_dir);
+// As read_identity, but a record that cannot be read, for want of privilege say, counts as none.
+std::optional<Identity> peek_identity(const sys::Path& data_dir);
+
+struct StoredTenant {
+  sys::Path data_dir;
+  Identity identity;
+};
+
+// The tenants whose data directories lie directly in `parent`.
+std::vector<StoredTenant> tenants_stored_in(const sys::Path& parent);
+
+std::string new_machine_id();
+
+}  // namespace ranchshim::tenants

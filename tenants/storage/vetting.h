@@ -1,0 +1,15 @@
+// Reasons to refuse a data directory that its own lock cannot show. Nothing here changes anything.
+#pragma once
+
+#include "sys/path.h"
+
+namespace ranchshim::tenants {
+
+// Refuses a directory inside another tenant's, or one that holds other tenants'.
+void require_not_nested(const sys::Path& data_dir);
+
+// Refuses a directory whose databases a process has locked: an instance that runs without ranchshim,
+// or the last run's, which gets a moment to finish dying.
+void require_no_foreign_user(const sys::Path& data_dir);
+
+}  // namespace ranchshim::tenants
