@@ -1,1 +1,5 @@
-int main() { return 125; }
+#include "shim/cli.h"
+
+int main(int argc, char** argv) {
+  return ranchshim::shim::run_command_line({argv + 1, argv + argc});
+}

@@ -1,0 +1,246 @@
+#include "shim/cli.h"
+
+#include <CLI/CLI.hpp>
+#include <functional>
+
+#include "shim/commands/commands.h"
+#include "shim/exit_status.h"
+#include "shim/output/log.h"
+#include "sys/process.h"
+#include "sys/text.h"
+
+namespace ranchshim::shim {
+namespace {
+
+using Words = std::vector<std::string>;
+// Runs a parsed command, given the words after "--".
+using Action = std::function<int(const Words&)>;
+
+struct Command {
+  const char* name;
+  const char* summary;
+  const char* examples;
+  Action (*declare)(CLI::App&);
+  // Such a command takes "-- COMMAND..." and exits with its status, so its own failures are 125.
+  bool runs_a_workload = false;
+};
+
+void add_name(CLI::App& app, std::optional<std::string>& name) {
+  app.add_option("NAME", name, "The tenant; may be left out where there is one")->type_name("");
+}
+
+void add_data_dir(CLI::App& app, std::optional<std::string>& data_dir) {
+  app.add_option("--data-dir", data_dir, "The tenant's data directory")->type_name("DIR");
+}
+
+void add_json(CLI::App& app, bool& json) {
+  app.add_flag("--json", json, "Print JSON, for scripts");
+}
+
+Action declare_run(CLI::App& app) {
+  auto options = std::make_shared<RunOptions>();
+  app.add_option("-c,--config", options->file, "The tenant file")
+      ->type_name("FILE")
+      ->envname("RANCHSHIM_CONFIG");
+  app.add_option("--name", options->name, "The tenant's name")->type_name("NAME");
+  add_data_dir(app, options->data_dir);
+  app.add_option("--set", options->assignments, "Override a key of the tenant file; may be repeated")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  return [options](const Words& command) { return run(*options, command); };
+}
+
+Action declare_check(CLI::App& app) {
+  auto options = std::make_shared<CheckOptions>();
+  app.add_option("PATH", options->paths, "Tenant files, or directories of them")->type_name("")->required();
+  add_json(app, options->json);
+  return [options](const Words&) { return check(*options); };
+}
+
+Action declare_list(CLI::App& app) {
+  auto options = std::make_shared<ListOptions>();
+  add_json(app, options->json);
+  return [options](const Words&) { return list(*options); };
+}
+
+Action declare_status(CLI::App& app) {
+  auto options = std::make_shared<StatusOptions>();
+  add_name(app, options->name);
+  add_data_dir(app, options->data_dir);
+  add_json(app, options->json);
+  return [options](const Words&) { return status(*options); };
+}
+
+Action declare_exec(CLI::App& app) {
+  auto options = std::make_shared<ExecOptions>();
+  add_name(app, options->name);
+  return [options](const Words& command) { return exec(*options, command); };
+}
+
+Action declare_stop(CLI::App& app) {
+  auto options = std::make_shared<StopOptions>();
+  add_name(app, options->name);
+  return [options](const Words&) { return stop(*options); };
+}
+
+Action declare_remove(CLI::App& app) {
+  auto options = std::make_shared<RemoveOptions>();
+  app.add_option("NAME", options->name, "The tenant")->type_name("")->required();
+  add_data_dir(app, options->data_dir);
+  app.add_flag("-y,--yes", options->yes, "Do not ask");
+  return [options](const Words&) { return remove(*options); };
+}
+
+constexpr auto commands = std::to_array<Command>({
+    {"run", "Run a tenant in the foreground",
+     "  ranchshim run -- entrypoint.sh\n"
+     "  ranchshim run -c /etc/ranchshim/acme.toml\n"
+     "  ranchshim run --name acme --set resources.memory=2Gi -- k3s server",
+     declare_run, true},
+    {"check", "Validate tenant files, also against each other, and print their plans",
+     "  ranchshim check acme.toml\n"
+     "  ranchshim check /etc/ranchshim --json",
+     declare_check},
+    {"list", "List the tenants on this node",
+     "  ranchshim list\n"
+     "  ranchshim list --json | jq -r '.[].name'",
+     declare_list},
+    {"status", "Show one tenant",
+     "  ranchshim status acme\n"
+     "  ranchshim status --data-dir /srv/acme --json",
+     declare_status},
+    {"exec", "Run a command inside a tenant",
+     "  ranchshim exec acme -- sh\n"
+     "  ranchshim exec -- kubectl get nodes",
+     declare_exec, true},
+    {"stop", "Stop a tenant, and wait until it is gone", "  ranchshim stop acme", declare_stop},
+    {"remove", "Delete a stopped tenant's data",
+     "  ranchshim remove acme\n"
+     "  ranchshim remove acme --data-dir /srv/acme --yes",
+     declare_remove},
+});
+
+// Adds what CLI11 does not know of to the usage line.
+class WorkloadUsage : public CLI::Formatter {
+ public:
+  std::string make_usage(const CLI::App* app, std::string name) const override {
+    return fmt::format("{} -- COMMAND...\n", sys::trim(CLI::Formatter::make_usage(app, std::move(name))));
+  }
+};
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "ranchshim " RANCHSHIM_VERSION);
+    app_.footer(
+        "Examples:\n"
+        "  ranchshim run -- entrypoint.sh      as a container's entrypoint\n"
+        "  ranchshim run -c acme.toml          from a tenant file\n"
+        "  ranchshim COMMAND --help            more on each command");
+    app_.require_subcommand(0, 1);
+    add_log_options(app_);
+    for (const Command& command : commands) {
+      CLI::App& parser = *app_.add_subcommand(command.name, command.summary)->group("Commands");
+      parser.footer(fmt::format("Examples:\n{}", command.examples));
+      actions_.push_back(command.declare(parser));
+      add_log_options(parser);
+      if (command.runs_a_workload) {
+        parser.formatter(std::make_shared<WorkloadUsage>());
+      }
+    }
+  }
+
+  int run(Words arguments) {
+    // Split here, so that nothing in the workload's words is ever taken for an option of ours.
+    const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
+    const bool has_dashes = dashes != arguments.end();
+    const Words workload(has_dashes ? dashes + 1 : dashes, arguments.end());
+    Words reversed(std::make_reverse_iterator(dashes), arguments.rend());
+    try {
+      app_.parse(reversed);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      return usage_error(explain(error));
+    }
+    if (chosen() == nullptr) {
+      return usage_error("no command was given");
+    }
+    if (has_dashes && !chosen()->runs_a_workload) {
+      return usage_error(fmt::format("{} takes nothing after \"--\"", chosen()->name));
+    }
+    log::configure(log_level_, log_format_ == "json" ? log::Format::json : log::Format::text);
+    return actions_.at(static_cast<std::size_t>(chosen() - commands.data()))(workload);
+  }
+
+  [[nodiscard]] int status_for(int own_status) const {
+    return chosen() != nullptr && chosen()->runs_a_workload ? exit_status::refused : own_status;
+  }
+
+ private:
+  void add_log_options(CLI::App& app) {
+    app.add_option("--log-level", log_level_, "How much to log; default: info")
+        ->check(CLI::IsMember({"debug", "info", "warn", "error"}))
+        ->type_name("LEVEL");
+    app.add_option("--log-format", log_format_, "How to log; default: text")
+        ->check(CLI::IsMember({"text", "json"}))
+        ->type_name("FORMAT");
+  }
+
+  [[nodiscard]] const Command* chosen() const {
+    const auto* const found = std::find_if(commands.begin(), commands.end(), [&](const Command& command) {
+      return app_.got_subcommand(command.name);
+    });
+    return found == commands.end() ? nullptr : found;
+  }
+
+  [[nodiscard]] std::string explain(const CLI::ParseError& error) const {
+    const Words extras = app_.remaining(true);
+    if (extras.empty() || extras.front().starts_with('-')) {
+      return error.what();
+    }
+    if (chosen() != nullptr) {
+      return fmt::format("unexpected argument \"{}\"{}", extras.front(),
+                         chosen()->runs_a_workload ? ": put \"--\" before the command" : "");
+    }
+    std::vector<std::string_view> names;
+    std::transform(commands.begin(), commands.end(), std::back_inserter(names),
+                   [](const Command& command) { return command.name; });
+    return fmt::format(R"(unknown command "{}"; did you mean "{}"?)", extras.front(),
+                       sys::nearest(extras.front(), names));
+  }
+
+  [[nodiscard]] int usage_error(const std::string& message) const {
+    log::error(sys::Error(message, chosen() == nullptr
+                                       ? "see ranchshim --help"
+                                       : fmt::format("see ranchshim {} --help", chosen()->name)));
+    return status_for(exit_status::usage);
+  }
+
+  CLI::App app_{
+      "Gives each Rancher, k3s or RKE2 instance on a node its own network, ports, cgroups and data.",
+      "ranchshim"};
+  std::vector<Action> actions_;  // in the order of `commands`
+  std::string log_level_ = "info";
+  std::string log_format_ = "text";
+};
+
+}  // namespace
+
+int run_command_line(std::vector<std::string> arguments) {
+  CommandLine command_line;
+  try {
+    sys::fill_standard_fds();
+    return command_line.run(std::move(arguments));
+  } catch (const tenants::CommandError& error) {
+    log::error(error);
+    return exit_status::of(error);
+  } catch (const sys::Error& error) {
+    log::error(error);
+  } catch (const std::exception& error) {
+    log::error(sys::Error(error.what()));
+  }
+  return command_line.status_for(exit_status::failure);
+}
+
+}  // namespace ranchshim::shim

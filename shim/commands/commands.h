@@ -1,0 +1,53 @@
+// The commands, one file each. Each returns its exit status or throws.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ranchshim::shim {
+
+struct RunOptions {
+  std::optional<std::string> file;
+  std::optional<std::string> name;
+  std::optional<std::string> data_dir;
+  std::vector<std::string> assignments;
+};
+int run(const RunOptions& options, const std::vector<std::string>& command);
+
+struct CheckOptions {
+  std::vector<std::string> paths;
+  bool json = false;
+};
+int check(const CheckOptions& options);
+
+struct ListOptions {
+  bool json = false;
+};
+int list(const ListOptions& options);
+
+struct StatusOptions {
+  std::optional<std::string> name;
+  std::optional<std::string> data_dir;
+  bool json = false;
+};
+int status(const StatusOptions& options);
+
+struct ExecOptions {
+  std::optional<std::string> name;
+};
+int exec(const ExecOptions& options, const std::vector<std::string>& command);
+
+struct StopOptions {
+  std::optional<std::string> name;
+};
+int stop(const StopOptions& options);
+
+struct RemoveOptions {
+  std::string name;
+  std::optional<std::string> data_dir;
+  bool yes = false;
+};
+int remove(const RemoveOptions& options);
+
+}  // namespace ranchshim::shim

@@ -1,0 +1,14 @@
+#include "shim/commands/commands.h"
+#include "shim/exit_status.h"
+#include "shim/output/table.h"
+#include "shim/state/registry.h"
+
+namespace ranchshim::shim {
+
+int list(const ListOptions& options) {
+  const std::vector<Status> tenants = all_tenants();
+  print(options.json ? to_json(tenants) : status_table(tenants));
+  return exit_status::success;
+}
+
+}  // namespace ranchshim::shim

@@ -1,0 +1,63 @@
+#include "shim/commands/commands.h"
+#include "shim/init/init.h"
+#include "shim/launch/preflight.h"
+#include "shim/launch/tenancy.h"
+#include "shim/output/log.h"
+#include "shim/scope.h"
+#include "shim/supervisor/supervisor.h"
+#include "sys/files.h"
+#include "sys/process.h"
+#include "tenants/config/load.h"
+#include "tenants/plan/command.h"
+
+namespace ranchshim::shim {
+namespace {
+
+tenants::Config configure(const RunOptions& options, const std::vector<std::string>& command) {
+  std::vector<tenants::Override> overrides;
+  std::transform(options.assignments.begin(), options.assignments.end(), std::back_inserter(overrides),
+                 tenants::parse_override);
+  if (options.name) {
+    overrides.push_back({"name", *options.name, "--name"});
+  }
+  if (options.data_dir) {
+    overrides.push_back({"storage.data_dir",
+                         options.data_dir->empty() ? "" : sys::real_path(*options.data_dir), "--data-dir"});
+  }
+  tenants::Config config = tenants::load_config(options.file, overrides);
+  if (!command.empty()) {
+    config.command = command;
+  }
+  if (config.command.empty()) {
+    throw sys::Error(options.file ? fmt::format("{}: there is no command to run", *options.file)
+                                  : "there is no command to run",
+                     R"(give one after "--", or set command = ["program", "argument"] in the tenant file)");
+  }
+  return config;
+}
+
+}  // namespace
+
+int run(const RunOptions& options, const std::vector<std::string>& command) {
+  const tenants::Config config = configure(options, command);
+  const tenants::Surroundings here = tenants::Surroundings::observe();
+  tenants::Plan plan = tenants::make_plan(config, here);
+  log::set_tenant(plan.name);
+  try {
+    cgroups::Home home = cgroups::Home::find(here.mounts);
+    preflight(plan, home);
+    if (home.needs_scope()) {
+      reexec_in_scope(plan.name);
+    }
+    // From here a signal waits for the supervisor. A PID 1 would otherwise lose it.
+    sys::Fd signals = sys::catch_signals(handled_signals());
+    const Tenancy tenancy(std::move(plan), std::move(home));
+    return supervise(tenancy, std::move(signals));
+  } catch (const tenants::CommandError&) {
+    throw;
+  } catch (const sys::Error& error) {
+    throw error.with_hint(config.origins.locate(error.hint()));
+  }
+}
+
+}  // namespace ranchshim::shim

@@ -1,0 +1,43 @@
+#include "shim/commands/commands.h"
+#include "shim/exit_status.h"
+#include "shim/output/table.h"
+#include "shim/state/registry.h"
+
+namespace ranchshim::shim {
+namespace {
+
+std::string describe(const Status& tenant) {
+  Table table;
+  table.add({"Name:", tenant.name});
+  table.add({"State:", std::string(to_string(tenant.state))});
+  if (tenant.launcher_pid) {
+    table.add({"Launcher:", fmt::format("pid {}", *tenant.launcher_pid)});
+  }
+  if (tenant.pid) {
+    table.add({"Init:", fmt::format("pid {}", *tenant.pid)});
+  }
+  table.add({"Hostname:", tenant.hostname});
+  table.add({"Address:", to_string(tenant.address)});
+  if (tenant.range) {
+    table.add({"Port range:", to_string(*tenant.range)});
+  }
+  for (const netns::Publication& port : tenant.ports) {
+    table.add({"Port:", fmt::format("{} {}", port.name, describe_port(port))});
+  }
+  table.add({"Data:", tenant.data_dir});
+  table.add({"Restarts:", std::to_string(tenant.restarts)});
+  if (const auto& last = tenant.last_exit) {
+    table.add({"Last exit:", fmt::format("{} ({}): {}", last->status, to_string(last->cause), last->detail)});
+  }
+  return table.render();
+}
+
+}  // namespace
+
+int status(const StatusOptions& options) {
+  const Status tenant = find_tenant(options.name, options.data_dir);
+  print(options.json ? to_json(tenant) : describe(tenant));
+  return exit_status::success;
+}
+
+}  // namespace ranchshim::shim

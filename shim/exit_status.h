@@ -1,0 +1,21 @@
+// The exit statuses that are ranchshim's own.
+#pragma once
+
+#include "tenants/plan/command.h"
+
+namespace ranchshim::shim::exit_status {
+
+inline constexpr int success = 0;
+inline constexpr int failure = 1;
+inline constexpr int usage = 2;
+
+// Of `run` and `exec`, whose other statuses are the workload's.
+inline constexpr int refused = 125;
+inline constexpr int not_executable = 126;
+inline constexpr int not_found = 127;
+
+inline int of(const tenants::CommandError& error) {
+  return error.code() == ENOENT ? not_found : not_executable;
+}
+
+}  // namespace ranchshim::shim::exit_status

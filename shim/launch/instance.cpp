@@ -1,0 +1,118 @@
+#include "shim/launch/instance.h"
+
+#include <fcntl.h>
+#include <sched.h>
+
+#include <array>
+
+#include "shim/init/init.h"
+#include "shim/output/log.h"
+#include "sys/files.h"
+
+namespace ranchshim::shim {
+namespace {
+
+// The cgroup namespace comes later, once init is in the cgroup that is to be its root.
+constexpr int tenant_namespaces = CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC;
+
+sys::Child start_init(const Tenancy& tenancy, const cgroups::Tree& tree, const cgroups::Ceiling& ceiling,
+                      sys::Channel init_end, const sys::Channel& launcher_end) {
+  tenancy.data_dir().prepare(tenancy.plan().mounts);
+  const InitSetup setup{
+      .plan = tenancy.plan(),
+      .tree = tree,
+      .generated_files = tenants::generated_files(tenancy.plan(), tenancy.identity(), ceiling),
+      .shadow_files = tenants::shadow_files(tenancy.identity(), ceiling),
+      .file_limit = tenancy.original_file_limit()};
+  return {tenant_namespaces, [&] {
+            // Or init would never see the end of the channel, should the launcher be dead already.
+            ::close(launcher_end.fd());
+            return run_init(setup, init_end);
+          }};
+}
+
+}  // namespace
+
+Instance::Instance(Loop& loop, const Tenancy& tenancy, Listener listener)
+    : Instance(loop, tenancy, std::move(listener), sys::Channel::pair()) {}
+
+Instance::Instance(Loop& loop, const Tenancy& tenancy, Listener listener,
+                   std::pair<sys::Channel, sys::Channel> ends)
+    : listener_(std::move(listener)),
+      limits_(tenancy.home().effective(tenancy.plan().config.resources)),
+      tree_(tenancy.home(), tenancy.plan().name, limits_),
+      channel_(std::move(ends.first)),
+      init_(start_init(tenancy, tree_, tenancy.home().ceiling(limits_), std::move(ends.second), channel_)) {
+  // Init builds its filesystem meanwhile.
+  netns::Settings settings = tenancy.plan().network;
+  settings.warn = log::warn;
+  try {
+    network_.emplace(loop.context(), tenancy.claims(), settings,
+                     sys::open_file(fmt::format("/proc/{}/ns/net", init_.pid()), O_RDONLY));
+  } catch (const sys::Error&) {
+    // An init that has failed takes its namespace with it. Its error is the cause.
+    read_messages();
+    if (failure_) {
+      failure_->raise();
+    }
+    throw;
+  }
+  send(channel_, message::Proceed{});
+  watch_.emplace(loop, channel_.fd(), [this] { read_messages(); });
+}
+
+Instance::~Instance() {
+  kill();
+  init_.wait();
+  network_.reset();
+  try {
+    tree_.remove();
+  } catch (const sys::Error& error) {
+    log::warn(error);
+  }
+}
+
+void Instance::signal_workload(int number) const {
+  send(channel_, message::Signal{number});
+}
+
+void Instance::exec(const message::Exec& request, std::span<const int, 3> streams,
+                    const sys::Channel& session) const {
+  send(channel_, request, std::array{streams[0], streams[1], streams[2], session.fd()});
+}
+
+void Instance::kill() const noexcept {
+  init_.signal(SIGKILL);
+  tree_.thaw();
+}
+
+sys::ExitStatus Instance::conclude(sys::ExitStatus init_status) {
+  init_.mark_reaped(init_status);
+  read_messages();
+  if (failure_) {
+    failure_->raise();
+  }
+  return workload_status_.value_or(init_status);
+}
+
+void Instance::read_messages() {
+  while (channel_.is_readable()) {
+    const auto delivery = receive(channel_);
+    if (!delivery) {
+      // Init is on its way out, and waits for every process, frozen ones too.
+      tree_.thaw();
+      watch_.reset();
+      return;
+    }
+    if (std::holds_alternative<message::Started>(delivery->message)) {
+      listener_.on_started();
+    } else if (const auto* exited = std::get_if<message::Exited>(&delivery->message)) {
+      workload_status_ = exited->status;
+      listener_.on_workload_ended();
+    } else if (const auto* failed = std::get_if<message::Failed>(&delivery->message)) {
+      failure_ = *failed;
+    }
+  }
+}
+
+}  // namespace ranchshim::shim

@@ -1,0 +1,42 @@
+// What a launcher holds for its whole life: the tenant's data directory, name, address and ports.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <optional>
+
+#include "cgroups/home.h"
+#include "netns/claims.h"
+#include "shim/state/runtime_entry.h"
+#include "tenants/plan/plan.h"
+#include "tenants/storage/data_dir.h"
+
+namespace ranchshim::shim {
+
+class Tenancy {
+ public:
+  // On return the identity is durable. A refusal leaves nothing behind: whatever can be refused is
+  // claimed before a new data directory is made.
+  Tenancy(tenants::Plan plan, cgroups::Home home);
+
+  [[nodiscard]] const tenants::Plan& plan() const { return plan_; }
+  [[nodiscard]] const cgroups::Home& home() const { return home_; }
+  [[nodiscard]] const tenants::DataDir& data_dir() const { return *data_dir_; }
+  [[nodiscard]] const RuntimeEntry& entry() const { return entry_; }
+  [[nodiscard]] const netns::Claims& claims() const { return claims_; }
+  [[nodiscard]] const tenants::Identity& identity() const { return identity_; }
+  // The launcher raises its own for the ports that it holds; the workload gets this one back.
+  [[nodiscard]] const rlimit& original_file_limit() const { return original_file_limit_; }
+
+ private:
+  tenants::Plan plan_;
+  cgroups::Home home_;
+  rlimit original_file_limit_;
+  std::optional<tenants::DataDir> data_dir_;
+  std::optional<tenants::Identity> recorded_;
+  RuntimeEntry entry_;
+  netns::Claims claims_;
+  tenants::Identity identity_;
+};
+
+}  // namespace ranchshim::shim

@@ -1,0 +1,78 @@
+#include "shim/output/log.h"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <array>
+
+#include "shim/output/json.h"
+#include "sys/text.h"
+
+namespace ranchshim::shim::log {
+namespace {
+
+struct Logger {
+  Logger() { sink.set_pattern("%v"); }
+
+  spdlog::logger sink{"ranchshim", std::make_shared<spdlog::sinks::stderr_sink_st>()};
+  Format format = Format::text;
+  std::string tenant;
+};
+
+Logger& logger() {
+  static Logger instance;
+  return instance;
+}
+
+struct LevelRow {
+  spdlog::level::level_enum level;
+  std::string_view name;
+};
+
+constexpr std::array<LevelRow, 4> levels{{{spdlog::level::debug, "debug"},
+                                          {spdlog::level::info, "info"},
+                                          {spdlog::level::warn, "warn"},
+                                          {spdlog::level::err, "error"}}};
+
+std::string as_text(Level level, std::string_view message, std::string_view hint) {
+  const std::string& tenant = logger().tenant;
+  return fmt::format("ranchshim: {}{}{}{}{}{}", tenant, tenant.empty() ? "" : ": ",
+                     level == Level::warn ? "warning: " : "", sys::printable(message),
+                     hint.empty() ? "" : "\n  hint: ", sys::printable(hint));
+}
+
+// The members of an object, which the pattern opens with the time.
+std::string as_json(std::string_view level, std::string_view message, std::string_view hint) {
+  Json entry{{"level", level}, {"message", message}};
+  if (!logger().tenant.empty()) {
+    entry["tenant"] = logger().tenant;
+  }
+  if (!hint.empty()) {
+    entry["hint"] = hint;
+  }
+  return dump_line(entry).substr(1);
+}
+
+}  // namespace
+
+void configure(const std::string& level, Format format) {
+  logger().sink.set_level(spdlog::level::from_str(level));
+  logger().format = format;
+  if (format == Format::json) {
+    logger().sink.set_pattern(R"({"time":"%Y-%m-%dT%T.%eZ",%v)", spdlog::pattern_time_type::utc);
+  }
+}
+
+void set_tenant(std::string name) {
+  logger().tenant = std::move(name);
+}
+
+void write(Level level, std::string_view message, std::string_view hint) noexcept {
+  const LevelRow& row = levels[static_cast<std::size_t>(level)];
+  if (logger().sink.should_log(row.level)) {
+    logger().sink.log(row.level, logger().format == Format::json ? as_json(row.name, message, hint)
+                                                                 : as_text(level, message, hint));
+  }
+}
+
+}  // namespace ranchshim::shim::log

@@ -1,0 +1,40 @@
+// ranchshim's own messages, on stderr.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "sys/error.h"
+
+namespace ranchshim::shim::log {
+
+enum class Format { text, json };
+enum class Level { debug, info, warn, error };
+
+// `level` is the name of a Level.
+void configure(const std::string& level, Format format);
+// Every later message names this tenant.
+void set_tenant(std::string name);
+
+// It never throws, and a closed stderr loses only the message.
+void write(Level level, std::string_view message, std::string_view hint = {}) noexcept;
+
+inline void error(const sys::Error& error) {
+  write(Level::error, error.what(), error.hint());
+}
+
+inline void warn(const sys::Error& error) {
+  write(Level::warn, error.what(), error.hint());
+}
+
+template <typename... Args>
+void info(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::info, fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+void debug(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::debug, fmt::format(format, std::forward<Args>(args)...));
+}
+
+}  // namespace ranchshim::shim::log

@@ -1,0 +1,132 @@
+#include "shim/output/plan_report.h"
+
+#include "shim/output/json.h"
+#include "shim/output/table.h"
+#include "tenants/plan/conflicts.h"
+
+namespace ranchshim::shim {
+namespace {
+
+template <typename Values>
+Json texts(const Values& values) {
+  Json list = Json::array();
+  for (const auto& value : values) {
+    list.push_back(to_string(value));
+  }
+  return list;
+}
+
+Json storage_of(const tenants::MountPlan& plan) {
+  Json mounts = Json::array();
+  for (const tenants::Mount& cover : plan.covers) {
+    const bool has_source =
+        cover.kind == tenants::Mount::Kind::data || cover.kind == tenants::Mount::Kind::stored;
+    mounts.push_back({{"target", cover.target},
+                      {"kind", to_string(cover.kind)},
+                      {"source", has_source ? Json(sys::normal(plan.data_dir / cover.source)) : Json()}});
+  }
+  for (const tenants::Volume& volume : plan.volumes) {
+    mounts.push_back({{"target", volume.target},
+                      {"kind", volume.read_only ? "read-only" : "volume"},
+                      {"source", volume.source}});
+  }
+  return {{"data_dir", plan.data_dir},
+          {"in_place", plan.in_place},
+          {"root", plan.root == tenants::Root::overlay ? "overlay" : "shared"},
+          {"mounts", mounts}};
+}
+
+Json network_of(const tenants::Plan& plan) {
+  const netns::ClaimRequest& claims = plan.claims;
+  return {{"pool", to_string(claims.pool)},
+          {"address", text_or_null(claims.address)},
+          {"port_range", claims.range || claims.auto_range ? text_or_null(claims.range) : Json("none")},
+          {"ports", json_of(tenants::foreseen_ports(plan))},
+          {"dns", texts(plan.network.resolvers)},
+          {"mtu", or_null(plan.network.mtu)},
+          {"allow_node_ports", plan.network.allow_node_ports},
+          {"deny", texts(plan.network.deny)}};
+}
+
+Json resources_of(const cgroups::Limits& limits) {
+  return {
+      {"memory", text_or_null(limits.memory)},    {"memory_reserved", text_or_null(limits.memory_reserved)},
+      {"swap", text_or_null(limits.swap)},        {"cpu", text_or_null(limits.cpu)},
+      {"cpu_weight", or_null(limits.cpu_weight)}, {"io_weight", or_null(limits.io_weight)},
+      {"cpuset", text_or_null(limits.cpuset)},    {"pids", or_null(limits.pids)}};
+}
+
+Json report(const tenants::Plan& plan) {
+  Json variables = Json::array();
+  for (const auto& [name, value] : plan.config.env) {
+    variables.push_back(name);
+  }
+  Json notices = Json::array();
+  for (const tenants::Notice& notice : plan.notices) {
+    notices.push_back({{"message", notice.message}, {"hint", notice.hint}});
+  }
+  return {{"name", plan.name},
+          {"file", or_null(plan.config.file)},
+          {"command", plan.workload.command.empty() ? Json() : Json(plan.workload.command)},
+          {"workdir", plan.workload.workdir},
+          {"hostname", plan.hostname},
+          {"env", variables},
+          {"storage", storage_of(plan.mounts)},
+          {"network", network_of(plan)},
+          {"resources", resources_of(plan.config.resources)},
+          {"lifecycle", {{"stop_timeout", sys::to_string(plan.config.lifecycle.stop_timeout)}}},
+          {"notices", notices}};
+}
+
+std::string cell(const Json& value) {
+  if (value.is_null()) {
+    return "-";
+  }
+  return value.is_string() ? value.get<std::string>() : dump_line(value);
+}
+
+// The text is made from the JSON, so that the two never differ. A list of objects becomes a table.
+void add_rows(const std::string& key, const Json& value, Table& table) {
+  if (value.is_object()) {
+    for (const auto& member : value.items()) {
+      add_rows(key.empty() ? member.key() : key + "." + member.key(), member.value(), table);
+    }
+  } else if (value.is_array() && !value.empty() && value.front().is_object()) {
+    for (const Json& item : value) {
+      std::vector<std::string> cells{&item == &value.front() ? key : ""};
+      std::transform(item.begin(), item.end(), std::back_inserter(cells), cell);
+      table.add(std::move(cells));
+    }
+  } else if (!value.empty() || key == "network.address" || key == "network.port_range") {
+    table.add({key, value.is_null() ? "chosen at the first start" : cell(value)});
+  }
+}
+
+}  // namespace
+
+std::string plans_as_json(std::span<const tenants::Plan> plans) {
+  Json reports = Json::array();
+  std::transform(plans.begin(), plans.end(), std::back_inserter(reports), report);
+  return dump_page(reports);
+}
+
+std::string plans_as_text(std::span<const tenants::Plan> plans) {
+  std::vector<std::string> pages;
+  for (const tenants::Plan& plan : plans) {
+    Json fields = report(plan);
+    fields["notices"] = Json();
+    fields["network"]["ports"] = Json::array();
+    for (const netns::Publication& port : tenants::foreseen_ports(plan)) {
+      fields["network"]["ports"].push_back({{"name", port.name}, {"route", describe_port(port)}});
+    }
+    Table table;
+    add_rows("", fields, table);
+    for (const tenants::Notice& notice : plan.notices) {
+      table.add({"notice", notice.hint.empty() ? notice.message : notice.message + "; " + notice.hint});
+    }
+    pages.push_back(table.render());
+  }
+  return fmt::to_string(fmt::join(pages, "\n"));
+}
+
+}  // namespace ranchshim::shim

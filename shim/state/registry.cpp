@@ -1,0 +1,126 @@
+#include "shim/state/registry.h"
+
+#include <unistd.h>
+
+#include <map>
+
+#include "shim/state/runtime_entry.h"
+#include "sys/files.h"
+#include "sys/text.h"
+#include "tenants/config/keys.h"
+#include "tenants/places.h"
+
+namespace ranchshim::shim {
+namespace {
+
+// A stopped tenant's entry says nothing once its data has gone, or has passed to another name.
+std::optional<Status> known_at_runtime(const std::string& name) {
+  auto status = read_runtime_status(name);
+  if (status && status->state == State::stopped) {
+    const auto identity = tenants::peek_identity(status->data_dir);
+    if (!identity || identity->name != name) {
+      return std::nullopt;
+    }
+  }
+  return status;
+}
+
+std::vector<std::string_view> names_of(const std::vector<Status>& tenants) {
+  std::vector<std::string_view> names;
+  std::transform(tenants.begin(), tenants.end(), std::back_inserter(names),
+                 [](const Status& tenant) -> std::string_view { return tenant.name; });
+  return names;
+}
+
+std::string hint_for_none() {
+  return ::geteuid() == 0 ? "start one with ranchshim run, or name its directory with --data-dir"
+                          : "tenants' state is for root alone: use sudo";
+}
+
+Status only_one(const std::vector<Status>& tenants) {
+  if (tenants.empty()) {
+    throw sys::Error("there is no tenant here", hint_for_none());
+  }
+  if (tenants.size() > 1) {
+    throw sys::Error(fmt::format("there are {} tenants", tenants.size()),
+                     fmt::format("name one of: {}", fmt::join(names_of(tenants), ", ")));
+  }
+  return tenants.front();
+}
+
+Status stored_in(const sys::Path& data_dir, const std::optional<std::string>& name) {
+  const auto identity = tenants::read_identity(data_dir);
+  if (!identity) {
+    throw sys::Error(fmt::format("{} holds no tenant", data_dir),
+                     "name the directory that has a .ranchshim folder");
+  }
+  if (name && *name != identity->name) {
+    throw sys::Error(fmt::format(R"({} holds tenant "{}", not "{}")", data_dir, identity->name, *name),
+                     "check the name and the directory");
+  }
+  const auto known = known_at_runtime(identity->name);
+  return known && known->data_dir == data_dir ? *known : Status::of(*identity, data_dir);
+}
+
+Status named(const std::string& name) {
+  tenants::require_valid_name(name);
+  if (auto known = known_at_runtime(name)) {
+    return std::move(*known);
+  }
+  const std::vector<Status> tenants = all_tenants();
+  for (const Status& tenant : tenants) {
+    if (tenant.name == name) {
+      return tenant;
+    }
+  }
+  // Where the record is there but cannot be read, this says why.
+  static_cast<void>(tenants::read_identity(sys::Path(tenants::default_data_parent) / name));
+  throw sys::Error(fmt::format("there is no tenant \"{}\"", name),
+                   tenants.empty() ? hint_for_none()
+                                   : fmt::format("did you mean \"{}\"? ranchshim list shows them all",
+                                                 sys::nearest(name, names_of(tenants))));
+}
+
+}  // namespace
+
+std::vector<Status> all_tenants() {
+  std::map<std::string, Status> by_name;
+  for (const std::string& name : runtime_names()) {
+    if (auto status = known_at_runtime(name)) {
+      by_name.emplace(name, std::move(*status));
+    }
+  }
+  std::vector<tenants::StoredTenant> stored = tenants::tenants_stored_in(tenants::default_data_parent);
+  if (auto identity = tenants::peek_identity(tenants::data_mount_point)) {
+    stored.push_back({tenants::data_mount_point, std::move(*identity)});
+  }
+  for (const auto& [data_dir, identity] : stored) {
+    by_name.try_emplace(identity.name, Status::of(identity, sys::real_path(data_dir)));
+  }
+  std::vector<Status> tenants;
+  tenants.reserve(by_name.size());
+  for (auto& [name, status] : by_name) {
+    tenants.push_back(std::move(status));
+  }
+  return tenants;
+}
+
+Status find_tenant(const std::optional<std::string>& name, const std::optional<std::string>& data_dir) {
+  if (data_dir) {
+    return stored_in(sys::real_path(*data_dir), name);
+  }
+  return name ? named(*name) : only_one(all_tenants());
+}
+
+Status find_running_tenant(const std::optional<std::string>& name) {
+  if (name) {
+    return named(*name);
+  }
+  const std::vector<Status> tenants = all_tenants();
+  std::vector<Status> running;
+  std::copy_if(tenants.begin(), tenants.end(), std::back_inserter(running),
+               [](const Status& tenant) { return tenant.state != State::stopped; });
+  return only_one(running.empty() ? tenants : running);
+}
+
+}  // namespace ranchshim::shim

@@ -1,0 +1,139 @@
+#include "shim/state/status.h"
+
+#include <array>
+
+#include "shim/output/json.h"
+#include "shim/output/table.h"
+#include "sys/error.h"
+
+namespace ranchshim::shim {
+namespace {
+
+constexpr auto state_names = std::to_array<std::string_view>(
+    {"queued", "starting", "ready", "unhealthy", "backoff", "stopping", "stopped"});
+constexpr auto cause_names =
+    std::to_array<std::string_view>({"exited", "signal", "oom", "start-timeout", "unhealthy", "stopped"});
+
+template <typename Enum>
+Enum named(const Json& name, std::span<const std::string_view> names) {
+  const auto found = std::find(names.begin(), names.end(), name.get<std::string>());
+  if (found == names.end()) {
+    throw sys::Error(fmt::format("{} is not known", dump_line(name)));
+  }
+  return static_cast<Enum>(found - names.begin());
+}
+
+template <typename Value>
+std::optional<Value> optional_of(const Json& json) {
+  return json.is_null() ? std::nullopt : std::optional(json.get<Value>());
+}
+
+Json json_of(const Exit& exit) {
+  return {{"status", exit.status}, {"cause", to_string(exit.cause)}, {"detail", exit.detail}};
+}
+
+Exit exit_of(const Json& json) {
+  return {.status = json.at("status"),
+          .cause = named<Cause>(json.at("cause"), cause_names),
+          .detail = json.at("detail")};
+}
+
+Json json_of(const Status& status) {
+  return {{"name", status.name},
+          {"state", to_string(status.state)},
+          {"pid", or_null(status.pid)},
+          {"launcher_pid", or_null(status.launcher_pid)},
+          {"address", to_string(status.address)},
+          {"hostname", status.hostname},
+          {"data_dir", status.data_dir},
+          {"port_range", text_or_null(status.range)},
+          {"ports", shim::json_of(status.ports)},
+          {"restarts", status.restarts},
+          {"last_exit", status.last_exit ? json_of(*status.last_exit) : Json()}};
+}
+
+netns::Publication publication_of(const Json& json) {
+  const auto host_ip = optional_of<std::string>(json.at("host_ip"));
+  return {json.at("name"), netns::parse_protocol(json.at("protocol").get<std::string>()), json.at("port"),
+          optional_of<netns::Port>(json.at("host_port")),
+          host_ip ? std::optional(netns::parse_address(*host_ip)) : std::nullopt};
+}
+
+Status status_of(const Json& json) {
+  Status status;
+  status.name = json.at("name");
+  status.state = named<State>(json.at("state"), state_names);
+  status.pid = optional_of<pid_t>(json.at("pid"));
+  status.launcher_pid = optional_of<pid_t>(json.at("launcher_pid"));
+  status.address = netns::parse_address(json.at("address").get<std::string>());
+  status.hostname = json.at("hostname");
+  status.data_dir = json.at("data_dir").get<std::string>();
+  if (const auto range = optional_of<std::string>(json.at("port_range"))) {
+    status.range = netns::parse_port_range(*range);
+  }
+  std::transform(json.at("ports").begin(), json.at("ports").end(), std::back_inserter(status.ports),
+                 publication_of);
+  status.restarts = json.at("restarts");
+  if (!json.at("last_exit").is_null()) {
+    status.last_exit = exit_of(json.at("last_exit"));
+  }
+  return status;
+}
+
+}  // namespace
+
+std::string_view to_string(State state) {
+  return state_names.at(static_cast<std::size_t>(state));
+}
+
+std::string_view to_string(Cause cause) {
+  return cause_names.at(static_cast<std::size_t>(cause));
+}
+
+Status Status::of(const tenants::Identity& identity, const sys::Path& data_dir) {
+  Status status;
+  status.name = identity.name;
+  status.address = identity.address;
+  status.hostname = identity.hostname;
+  status.data_dir = data_dir;
+  status.range = identity.range;
+  status.ports = identity.ports;
+  return status;
+}
+
+std::string to_json(const Status& status) {
+  return dump_page(json_of(status));
+}
+
+std::string to_json(std::span<const Status> statuses) {
+  Json list = Json::array();
+  for (const Status& status : statuses) {
+    list.push_back(json_of(status));
+  }
+  return dump_page(list);
+}
+
+Status parse_status(std::string_view json, const sys::Path& file) {
+  try {
+    return status_of(Json::parse(json));
+  } catch (const std::exception& error) {
+    throw sys::Error(fmt::format("cannot read {}: {}", file, error.what()),
+                     "delete it; a launcher writes it anew");
+  }
+}
+
+std::string status_table(std::span<const Status> statuses) {
+  Table table;
+  table.add({"NAME", "STATE", "PID", "ADDRESS", "RESTARTS", "DATA", "PORTS"});
+  for (const Status& status : statuses) {
+    std::vector<std::string> ports;
+    std::transform(status.ports.begin(), status.ports.end(), std::back_inserter(ports), describe_port);
+    table.add({status.name, std::string(to_string(status.state)),
+               status.pid ? std::to_string(*status.pid) : "-", to_string(status.address),
+               std::to_string(status.restarts), status.data_dir,
+               ports.empty() ? "-" : fmt::to_string(fmt::join(ports, ", "))});
+  }
+  return table.render();
+}
+
+}  // namespace ranchshim::shim

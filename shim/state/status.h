@@ -1,0 +1,53 @@
+// What `status` and `list` tell of a tenant.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tenants/storage/identity.h"
+
+namespace ranchshim::shim {
+
+enum class State { queued, starting, ready, unhealthy, backoff, stopping, stopped };
+enum class Cause { exited, signal, oom, start_timeout, unhealthy, stopped };
+
+std::string_view to_string(State state);
+std::string_view to_string(Cause cause);
+
+struct Exit {
+  int status = 0;
+  Cause cause = Cause::exited;
+  std::string detail;
+};
+
+struct Status {
+  std::string name;
+  State state = State::stopped;
+  std::optional<pid_t> pid;  // of the tenant's init
+  std::optional<pid_t> launcher_pid;
+  netns::Address address;
+  std::string hostname;
+  sys::Path data_dir;
+  std::optional<netns::PortRange> range;
+  std::vector<netns::Publication> ports;
+  std::uint64_t restarts = 0;
+  std::optional<Exit> last_exit;
+
+  // A stopped tenant, as its record has it.
+  static Status of(const tenants::Identity& identity, const sys::Path& data_dir);
+};
+
+std::string to_json(const Status& status);
+std::string to_json(std::span<const Status> statuses);
+// The inverse of to_json. `file` is for errors.
+Status parse_status(std::string_view json, const sys::Path& file);
+
+// One line for each tenant.
+std::string status_table(std::span<const Status> statuses);
+
+}  // namespace ranchshim::shim
