@@ -40,7 +40,11 @@ namespace {
 using Flows = DatagramRelay::Flows;
 
 Task pass_replies(std::shared_ptr<Hub> hub, std::shared_ptr<Flow> flow) {
-  while (co_await flow->socket.readable()) {
+  while (true) {
+    const bool is_open = co_await flow->socket.readable();
+    if (!is_open) {
+      break;
+    }
     if (const auto payload = receive_payload(flow->socket.fd())) {
       flow->last_used = Clock::now();
       flow->client.reply(*payload);
@@ -50,7 +54,11 @@ Task pass_replies(std::shared_ptr<Hub> hub, std::shared_ptr<Flow> flow) {
 }
 
 Task expire(std::shared_ptr<Flows> flows, std::shared_ptr<Flow> flow) {
-  while (co_await flow->expiry.sleep_until(flow->last_used + idle_limit)) {
+  while (true) {
+    const bool is_open = co_await flow->expiry.sleep_until(flow->last_used + idle_limit);
+    if (!is_open) {
+      break;
+    }
     if (Clock::now() >= flow->last_used + idle_limit) {
       flows->forget(*flow);
     }

@@ -79,7 +79,11 @@ bool is_refusal(Payload answer) {
 }
 
 Task await_answer(std::shared_ptr<Service> service, std::shared_ptr<Query> query, Socket& socket) {
-  while (co_await socket.readable()) {
+  while (true) {
+    const bool is_open = co_await socket.readable();
+    if (!is_open) {
+      break;
+    }
     const auto answer = receive_payload(socket.fd());
     if (answer ? !answers(*answer, *query) : errno == EAGAIN) {
       continue;

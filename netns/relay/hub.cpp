@@ -17,10 +17,12 @@ struct Listeners {
 };
 
 Task serve_listeners(std::shared_ptr<Hub> hub, std::unique_ptr<Listeners> listeners) {
-  // g++ 12.2 lays out the frame wrongly where a coroutine with no local variable awaits in a condition.
-  Socket& set = listeners->set;
-  while (co_await set.readable()) {
-    if (!hub->serve(set.fd())) {
+  while (true) {
+    const bool is_open = co_await listeners->set.readable();
+    if (!is_open) {
+      break;
+    }
+    if (!hub->serve(listeners->set.fd())) {
       // The listener is still ready, so trying again at once would spin.
       co_await listeners->pause.sleep_until(Clock::now() + std::chrono::milliseconds(100));
     }

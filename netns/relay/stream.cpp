@@ -119,7 +119,11 @@ asio::awaitable<bool> drain(Connection& connection, const Pipe& pipe, Socket& to
 // One direction. The connection ends when both have.
 Task pump(std::shared_ptr<Connection> connection, Socket& from, Socket& to, Side receiver) {
   Pool& pool = *connection->pool;
-  while (co_await from.readable()) {
+  while (true) {
+    const bool is_open = co_await from.readable();
+    if (!is_open) {
+      break;
+    }
     Pipe pipe = pool.take_pipe();
     if (!pipe.exit) {
       break;

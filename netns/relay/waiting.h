@@ -18,6 +18,7 @@ namespace asio = boost::asio;
 using Clock = std::chrono::steady_clock;
 using Task = asio::awaitable<void>;
 
+// Keep co_await out of the conditions of `if` and `while`: g++ 12.2 miscompiles some of them (bug 106188).
 void spawn(const Hub& hub, Task task);
 
 class Socket final : public Hub::Member {
