@@ -4,13 +4,20 @@ run_catch = find_program('support/run-catch')
 
 subdir('unit')
 
+lesser_network = shared_module(
+  'lesser_network',
+  'support/lesser_network.cpp',
+  name_prefix: '',
+  dependencies: dependency('libmnl'),
+)
+
 # Debian's own Python is the one that has Debian's pytest.
 python = find_program('/usr/bin/python3', required: false, disabler: true)
 in_vm = find_program('../scripts/in-vm')
 outside = {
   'env': {'RANCHSHIM_BUILD': meson.project_build_root()},
   'workdir': meson.project_source_root(),
-  'depends': ranchshim_exe,
+  'depends': [ranchshim_exe, lesser_network],
   'timeout': 1500,
 }
 
@@ -25,6 +32,7 @@ virtual_machines = {
   'node-v1': ['v1', 'tests/node'],
   'collisions-v1': ['v1', 'tests/vm/test_collisions.py'],
   'collisions-v2': ['v2', 'tests/vm/test_collisions.py'],
+  'host-network': ['v2', 'tests/vm/test_host_network.py'],
   'systemd': ['systemd', 'tests/vm/test_systemd.py'],
 }
 
