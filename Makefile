@@ -2,7 +2,7 @@
 
 PREFIX ?= /usr/local
 
-.PHONY: all install test demo lint clean
+.PHONY: all install test test-long demo lint clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -21,6 +21,12 @@ test:
 	scripts/install-kubernetes
 	$(MAKE) all
 	scripts/test
+
+test-long:
+	scripts/install-packages long
+	scripts/install-kubernetes
+	$(MAKE) all
+	scripts/test --suite long
 
 demo:
 	scripts/install-packages demo

@@ -43,6 +43,10 @@ def pytest_configure() -> None:
 def _can_run_here(item: pytest.Item) -> bool:
     if item.path.is_relative_to(places.SOURCE / "tests/vm") and "RANCHSHIM_TEST_VM" not in os.environ:
         return False
+    if item.path.is_relative_to(places.SOURCE / "tests/long"):
+        vm = item.get_closest_marker("vm")
+        if os.environ.get("RANCHSHIM_TEST_VM") != (vm.args[0] if vm else None):
+            return False
     return all(cgroups.mode() in mark.args for mark in item.iter_markers("cgroups"))
 
 

@@ -40,3 +40,12 @@ foreach name, vm : virtual_machines
   arguments = ['--report', reports / name + '.xml', vm[0], 'pytest', vm[1]]
   test(name, in_vm, args: arguments, suite: 'vm', kwargs: outside)
 endforeach
+
+# Scenarios that are too slow for CI run only when asked for: `meson test --suite long`.
+add_test_setup('usual', exclude_suites: 'long', is_default: true)
+long = outside + {'suite': 'long', 'is_parallel': false, 'timeout': 7200}
+test('long', python, args: ['-m', 'pytest', '--junitxml', reports / 'long.xml', 'tests/long'], kwargs: long)
+foreach mode : ['v2', 'systemd']
+  arguments = ['--cpus', '2', '--report', reports / 'long-' + mode + '.xml', mode, 'pytest', 'tests/long']
+  test('long-' + mode, in_vm, args: arguments, kwargs: long)
+endforeach
