@@ -12,6 +12,7 @@ shim_lib = static_library(
   'init/filesystem.cpp',
   'init/init.cpp',
   'init/mount_points.cpp',
+  'init/seccomp.cpp',
   'init/spawn.cpp',
   'launch/instance.cpp',
   'launch/preflight.cpp',
@@ -30,6 +31,6 @@ shim_lib = static_library(
   'terminal.cpp',
   cpp_args: '-DRANCHSHIM_VERSION="@0@"'.format(meson.project_version()),
   implicit_include_directories: false,
-  dependencies: [tenants_dep, asio_dep, json_dep, dependency('spdlog'), dependency('CLI11')],
+  dependencies: [tenants_dep, asio_dep, json_dep, dependency('spdlog'), dependency('CLI11'), dependency('libseccomp')],
 )
 shim_dep = declare_dependency(link_with: shim_lib, dependencies: tenants_dep)

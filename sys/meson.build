@@ -1,5 +1,6 @@
 sys_lib = static_library(
   'sys',
+  'capabilities.cpp',
   'channel.cpp',
   'directory.cpp',
   'fd.cpp',
@@ -12,6 +13,6 @@ sys_lib = static_library(
   'units.cpp',
   implicit_include_directories: false,
   include_directories: root_include,
-  dependencies: fmt_dep,
+  dependencies: [fmt_dep, dependency('libcap')],
 )
 sys_dep = declare_dependency(link_with: sys_lib, include_directories: root_include, dependencies: fmt_dep)

@@ -10,6 +10,7 @@ lesser_network = shared_module(
   name_prefix: '',
   dependencies: dependency('libmnl'),
 )
+denied_calls = executable('denied-calls', 'support/denied_calls.cpp', dependencies: dependency('libseccomp'))
 
 # Debian's own Python is the one that has Debian's pytest.
 python = find_program('/usr/bin/python3', required: false, disabler: true)
@@ -17,7 +18,7 @@ in_vm = find_program('../scripts/in-vm')
 outside = {
   'env': {'RANCHSHIM_BUILD': meson.project_build_root()},
   'workdir': meson.project_source_root(),
-  'depends': [ranchshim_exe, lesser_network],
+  'depends': [ranchshim_exe, lesser_network, denied_calls],
   'timeout': 1500,
 }
 

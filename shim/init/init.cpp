@@ -1,5 +1,6 @@
 #include "shim/init/init.h"
 
+#include <linux/capability.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 
 #include "shim/exit_status.h"
 #include "shim/init/filesystem.h"
+#include "shim/init/seccomp.h"
 #include "shim/init/spawn.h"
 #include "shim/messages.h"
 
@@ -30,12 +32,19 @@ void set_up(const InitSetup& setup, const sys::Channel& launcher) {
   sys::check(::sethostname(hostname.data(), hostname.size()), "set the hostname to {}", hostname);
 
   Filesystem filesystem(setup.plan.mounts, setup.tree, setup.generated_files);
+  // Init is confined as its children are, or they could have it act for them.
+  const tenants::SecurityConfig& security = setup.plan.config.security;
+  if (security.seccomp) {
+    deny_host_wide_calls();
+  }
   // The launcher's rules may be what loads conntrack, whose settings are among those to shadow.
   wait_for_network(launcher);
   filesystem.finish(setup.shadow_files);
 
   sys::close_other_fds({launcher.fd()});
   sys::check(::setrlimit(RLIMIT_NOFILE, &setup.file_limit), "restore the limit on open files");
+  // Init must still be able to signal a workload that has become another user.
+  sys::drop_capabilities(security.drop_capabilities, sys::Capability{CAP_KILL});
 }
 
 // Trouble with one caller of `exec` must not end the tenant.

@@ -1,6 +1,7 @@
 #include "shim/init/spawn.h"
 
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "shim/exit_status.h"
@@ -17,6 +18,16 @@ void take_streams(const Streams& streams) {
   const auto* const terminal = std::find_if(streams.begin(), streams.end(), ::isatty);
   if (terminal != streams.end()) {
     sys::check(::ioctl(*terminal, TIOCSCTTY, 0), "give the command its terminal");
+  }
+}
+
+// Paths that start at such a descriptor lead to the caller's files, past every cover.
+void refuse_directories_as_streams() {
+  for (int fd = 0; const char* name : {"stdin", "stdout", "stderr"}) {
+    if (struct stat status{}; ::fstat(fd++, &status) == 0 && S_ISDIR(status.st_mode)) {
+      throw sys::Error(fmt::format("cannot give the command a directory as its {}", name),
+                       "redirect it to a file, a pipe or /dev/null");
+    }
   }
 }
 
@@ -43,6 +54,7 @@ void take_streams(const Streams& streams) {
     if (streams) {
       take_streams(*streams);
     }
+    refuse_directories_as_streams();
     sys::check(::chdir(program.workdir.c_str()), "enter the working directory {}", program.workdir);
     sys::reset_signals();
     execute(program);

@@ -56,6 +56,11 @@ Json resources_of(const cgroups::Limits& limits) {
       {"cpuset", text_or_null(limits.cpuset)},    {"pids", or_null(limits.pids)}};
 }
 
+Json security_of(const tenants::Plan& plan) {
+  const tenants::SecurityConfig& security = plan.config.security;
+  return {{"seccomp", security.seccomp}, {"drop_capabilities", texts(security.drop_capabilities)}};
+}
+
 Json report(const tenants::Plan& plan) {
   Json variables = Json::array();
   for (const auto& [name, value] : plan.config.env) {
@@ -75,6 +80,7 @@ Json report(const tenants::Plan& plan) {
           {"network", network_of(plan)},
           {"resources", resources_of(plan.config.resources)},
           {"lifecycle", {{"stop_timeout", sys::to_string(plan.config.lifecycle.stop_timeout)}}},
+          {"security", security_of(plan)},
           {"notices", notices}};
 }
 

@@ -9,6 +9,7 @@
 
 #include "cgroups/limits.h"
 #include "netns/address.h"
+#include "sys/capabilities.h"
 #include "sys/path.h"
 #include "sys/units.h"
 #include "tenants/config/origins.h"
@@ -59,6 +60,11 @@ struct LifecycleConfig {
   sys::Duration stop_timeout = std::chrono::seconds(25);
 };
 
+struct SecurityConfig {
+  bool seccomp = true;
+  sys::Capabilities drop_capabilities;
+};
+
 struct Config {
   std::optional<sys::Path> file;
   Origins origins;
@@ -72,6 +78,7 @@ struct Config {
   NetworkConfig network;
   cgroups::Limits resources;
   LifecycleConfig lifecycle;
+  SecurityConfig security;
 };
 
 }  // namespace ranchshim::tenants

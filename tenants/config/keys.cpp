@@ -170,6 +170,14 @@ sys::Duration read_duration(const Value& value) {
   return value.parsed_by(sys::parse_duration);
 }
 
+sys::Capabilities read_capabilities(const Value& value) {
+  sys::Capabilities capabilities;
+  for (const Value& name : value.as_array()) {
+    capabilities.merge(name.parsed_by(sys::parse_capabilities));
+  }
+  return capabilities;
+}
+
 using enum KeyType;
 
 // clang-format off
@@ -236,6 +244,11 @@ constexpr auto keys = std::to_array<Key>({
 
     {"lifecycle.stop_timeout", string, "The time from the first signal until the tenant is killed",
      [](const Value& v, Config& c) { c.lifecycle.stop_timeout = read_duration(v); }},
+
+    {"security.seccomp", boolean, "Whether system calls that change the whole machine are denied",
+     [](const Value& v, Config& c) { c.security.seccomp = v.as_boolean(); }},
+    {"security.drop_capabilities", list, "Capabilities that no process of the tenant has",
+     [](const Value& v, Config& c) { c.security.drop_capabilities = read_capabilities(v); }},
 });
 // clang-format on
 
