@@ -123,7 +123,7 @@ def test_with_ranchshim_two_kubelets_on_the_nodes_network_both_serve_10250_and_r
 
     for host_port, instance in instances.items():
         pods = node.outside.run("curl", "--silent", "--insecure", f"https://{node.address}:{host_port}/pods").stdout
-        assert [pod["metadata"]["name"] for pod in json.loads(pods)["items"]] == [f"heart-{instance.name}"]
+        assert [pod["metadata"]["name"] for pod in json.loads(pods)["items"]] == [f"heart-{instance.container.name}"]
         instance.wait_for_a_new_beat()
 
 
