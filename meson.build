@@ -22,7 +22,6 @@ asio_dep = declare_dependency(
 subdir('sys')
 subdir('cgroups')
 subdir('netns')
-subdir('tenants/profiles')
 subdir('tenants')
 subdir('shim')
 

@@ -1,5 +1,6 @@
 #include "netns/host.h"
 
+#include "netns/kernel/socket.h"
 #include "sys/error.h"
 #include "sys/files.h"
 #include "sys/text.h"
@@ -11,6 +12,19 @@ bool on_host_network() {
   // kind everywhere, but read-only.
   const auto setting = sys::stat_path("/proc/sys/net/core/netdev_max_backlog");
   return setting && (setting->st_mode & S_IWUSR) != 0;
+}
+
+std::optional<Address> uplink_address() {
+  // Connecting a UDP socket only looks the route up. No network has this documentation address.
+  const Endpoint far_away(Address::of(203, 0, 113, 1), 9);
+  const sys::Fd probe(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_in own{};
+  socklen_t size = sizeof own;
+  if (!probe || ::connect(probe.get(), far_away.data(), far_away.size()) < 0 ||
+      ::getsockname(probe.get(), reinterpret_cast<sockaddr*>(&own), &size) < 0) {
+    return std::nullopt;
+  }
+  return Address{ntohl(own.sin_addr.s_addr)};
 }
 
 void require_forwarding() {

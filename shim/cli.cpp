@@ -83,6 +83,14 @@ Action declare_stop(CLI::App& app) {
   return [options](const Words&) { return stop(*options); };
 }
 
+Action declare_kubeconfig(CLI::App& app) {
+  auto options = std::make_shared<KubeconfigOptions>();
+  add_name(app, options->name);
+  app.add_option("--server", options->server, "How clients reach this node; default: its own address")
+      ->type_name("HOST[:PORT]");
+  return [options](const Words&) { return kubeconfig(*options); };
+}
+
 Action declare_remove(CLI::App& app) {
   auto options = std::make_shared<RemoveOptions>();
   app.add_option("NAME", options->name, "The tenant")->type_name("")->required();
@@ -114,6 +122,10 @@ constexpr auto commands = std::to_array<Command>({
      "  ranchshim exec -- kubectl get nodes",
      declare_exec, true},
     {"stop", "Stop a tenant, and wait until it is gone", "  ranchshim stop acme", declare_stop},
+    {"kubeconfig", "Print a running tenant's admin kubeconfig, for use from outside",
+     "  ranchshim kubeconfig acme > acme.yaml\n"
+     "  ranchshim kubeconfig acme --server acme.example.com",
+     declare_kubeconfig},
     {"remove", "Delete a stopped tenant's data",
      "  ranchshim remove acme\n"
      "  ranchshim remove acme --data-dir /srv/acme --yes",

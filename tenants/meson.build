@@ -1,24 +1,30 @@
 json_dep = dependency('nlohmann_json')
 
+subdir('profiles')
+
 tenants_lib = static_library(
   'tenants',
   'config/document.cpp',
   'config/files.cpp',
   'config/keys.cpp',
+  'config/kubernetes.cpp',
   'config/load.cpp',
   'config/origins.cpp',
   'config/value.cpp',
+  'plan/adoption.cpp',
   'plan/command.cpp',
   'plan/conflicts.cpp',
   'plan/fleet.cpp',
   'plan/generated.cpp',
   'plan/mounts.cpp',
+  'plan/own_settings.cpp',
   'plan/plan.cpp',
+  'plan/profile.cpp',
   'plan/surroundings.cpp',
   'storage/data_dir.cpp',
   'storage/identity.cpp',
   'storage/vetting.cpp',
   implicit_include_directories: false,
-  dependencies: [cgroups_dep, netns_dep, json_dep, dependency('tomlplusplus')],
+  dependencies: [cgroups_dep, netns_dep, profiles_dep, json_dep, dependency('tomlplusplus')],
 )
-tenants_dep = declare_dependency(link_with: tenants_lib, dependencies: [cgroups_dep, netns_dep])
+tenants_dep = declare_dependency(link_with: tenants_lib, dependencies: [cgroups_dep, netns_dep, profiles_dep])

@@ -43,6 +43,12 @@ struct StopOptions {
 };
 int stop(const StopOptions& options);
 
+struct KubeconfigOptions {
+  std::optional<std::string> name;
+  std::optional<std::string> server;
+};
+int kubeconfig(const KubeconfigOptions& options);
+
 struct RemoveOptions {
   std::string name;
   std::optional<std::string> data_dir;

@@ -6,7 +6,10 @@
 namespace ranchshim::shim {
 
 int list(const ListOptions& options) {
-  const std::vector<Status> tenants = all_tenants();
+  std::vector<Status> tenants = all_tenants();
+  if (options.json) {
+    std::ranges::for_each(tenants, &Status::find_etcd);
+  }
   print(options.json ? to_json(tenants) : status_table(tenants));
   return exit_status::success;
 }

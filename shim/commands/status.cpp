@@ -24,7 +24,11 @@ std::string describe(const Status& tenant) {
   for (const netns::Publication& port : tenant.ports) {
     table.add({"Port:", fmt::format("{} {}", port.name, describe_port(port))});
   }
+  table.add({"Profile:", tenant.profile});
   table.add({"Data:", tenant.data_dir});
+  if (tenant.etcd_dir) {
+    table.add({"etcd data:", *tenant.etcd_dir});
+  }
   table.add({"Restarts:", std::to_string(tenant.restarts)});
   if (const auto& last = tenant.last_exit) {
     table.add({"Last exit:", fmt::format("{} ({}): {}", last->status, to_string(last->cause), last->detail)});
@@ -35,7 +39,8 @@ std::string describe(const Status& tenant) {
 }  // namespace
 
 int status(const StatusOptions& options) {
-  const Status tenant = find_tenant(options.name, options.data_dir);
+  Status tenant = find_tenant(options.name, options.data_dir);
+  tenant.find_etcd();
   print(options.json ? to_json(tenant) : describe(tenant));
   return exit_status::success;
 }

@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "tenants/plan/adoption.h"
 #include "tenants/plan/command.h"
 #include "tenants/storage/vetting.h"
 
@@ -46,6 +47,7 @@ void preflight(const tenants::Plan& plan, const cgroups::Home& home) {
   tenants::require_workdir(plan);
   tenants::require_command(plan);
   tenants::require_not_nested(plan.mounts.data_dir);
+  tenants::require_container_storage(plan);
   home.require(plan.config.resources, plan.controllers);
 }
 

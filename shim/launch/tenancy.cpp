@@ -3,6 +3,7 @@
 #include "shim/output/log.h"
 #include "shim/state/registry.h"
 #include "tenants/places.h"
+#include "tenants/plan/adoption.h"
 #include "tenants/storage/vetting.h"
 
 namespace ranchshim::shim {
@@ -26,6 +27,9 @@ std::optional<tenants::Identity> recall(tenants::Plan& plan,
     tenants::keep_identity(plan, *recorded);
   }
   tenants::require_no_foreign_user(plan.mounts.data_dir);
+  if (const auto refusal = tenants::survey_data(plan, recorded)) {
+    throw sys::Error(*refusal);
+  }
   return recorded;
 }
 
@@ -73,7 +77,9 @@ Tenancy::Tenancy(tenants::Plan plan, cgroups::Home home)
                 .hostname = plan_.hostname,
                 .machine_id = recorded_ ? recorded_->machine_id : tenants::new_machine_id(),
                 .range = claims_.range(),
-                .ports = claims_.publications()} {
+                .ports = claims_.publications(),
+                .profile = std::string(plan_.profile->name),
+                .adopted = plan_.adopted} {
   netns::require_forwarding();
   home_.prepare();
   if (!data_dir_) {
@@ -82,6 +88,9 @@ Tenancy::Tenancy(tenants::Plan plan, cgroups::Home home)
       throw sys::Error(fmt::format("another launcher has just set up {}", plan_.mounts.data_dir),
                        "start again, or give this tenant another storage.data_dir");
     }
+  }
+  if (plan_.config.profile == nullptr) {
+    log::info("using the profile {}, going by the command", plan_.profile->name);
   }
   for (const tenants::Notice& notice : plan_.notices) {
     log::write(log::Level::warn, notice.message, notice.hint);

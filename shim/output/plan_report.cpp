@@ -1,6 +1,7 @@
 #include "shim/output/plan_report.h"
 
 #include "shim/output/json.h"
+#include "shim/output/profile_report.h"
 #include "shim/output/table.h"
 #include "tenants/plan/conflicts.h"
 
@@ -72,6 +73,7 @@ Json report(const tenants::Plan& plan) {
   }
   return {{"name", plan.name},
           {"file", or_null(plan.config.file)},
+          {"profile", plan.profile->name},
           {"command", plan.workload.command.empty() ? Json() : Json(plan.workload.command)},
           {"workdir", plan.workload.workdir},
           {"hostname", plan.hostname},
@@ -81,6 +83,7 @@ Json report(const tenants::Plan& plan) {
           {"resources", resources_of(plan.config.resources)},
           {"lifecycle", {{"stop_timeout", sys::to_string(plan.config.lifecycle.stop_timeout)}}},
           {"security", security_of(plan)},
+          {"kubernetes", kubernetes_report(plan)},
           {"notices", notices}};
 }
 
@@ -125,8 +128,17 @@ std::string plans_as_text(std::span<const tenants::Plan> plans) {
     for (const netns::Publication& port : tenants::foreseen_ports(plan)) {
       fields["network"]["ports"].push_back({{"name", port.name}, {"route", describe_port(port)}});
     }
+    // A settings file's rows would make the first column as wide as a path.
+    const Json files =
+        plan.profile->is_kubernetes() ? std::exchange(fields["kubernetes"]["settings"], {}) : Json();
     Table table;
     add_rows("", fields, table);
+    for (const auto& file : files.items()) {
+      table.add({"kubernetes.settings", file.key()});
+      for (const auto& setting : file.value().items()) {
+        table.add({"", fmt::format("  {}: {}", setting.key(), dump_line(setting.value()))});
+      }
+    }
     for (const tenants::Notice& notice : plan.notices) {
       table.add({"notice", notice.hint.empty() ? notice.message : notice.message + "; " + notice.hint});
     }

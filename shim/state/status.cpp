@@ -5,6 +5,7 @@
 #include "shim/output/json.h"
 #include "shim/output/table.h"
 #include "sys/error.h"
+#include "tenants/plan/adoption.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -45,7 +46,9 @@ Json json_of(const Status& status) {
           {"launcher_pid", or_null(status.launcher_pid)},
           {"address", to_string(status.address)},
           {"hostname", status.hostname},
+          {"profile", status.profile},
           {"data_dir", status.data_dir},
+          {"etcd_dir", or_null(status.etcd_dir)},
           {"port_range", text_or_null(status.range)},
           {"ports", shim::json_of(status.ports)},
           {"restarts", status.restarts},
@@ -67,6 +70,7 @@ Status status_of(const Json& json) {
   status.launcher_pid = optional_of<pid_t>(json.at("launcher_pid"));
   status.address = netns::parse_address(json.at("address").get<std::string>());
   status.hostname = json.at("hostname");
+  status.profile = json.at("profile");
   status.data_dir = json.at("data_dir").get<std::string>();
   if (const auto range = optional_of<std::string>(json.at("port_range"))) {
     status.range = netns::parse_port_range(*range);
@@ -90,11 +94,16 @@ std::string_view to_string(Cause cause) {
   return cause_names.at(static_cast<std::size_t>(cause));
 }
 
+void Status::find_etcd() {
+  etcd_dir = tenants::datastore_in(data_dir).etcd;
+}
+
 Status Status::of(const tenants::Identity& identity, const sys::Path& data_dir) {
   Status status;
   status.name = identity.name;
   status.address = identity.address;
   status.hostname = identity.hostname;
+  status.profile = identity.profile;
   status.data_dir = data_dir;
   status.range = identity.range;
   status.ports = identity.ports;

@@ -32,11 +32,16 @@ struct Status {
   std::optional<pid_t> launcher_pid;
   netns::Address address;
   std::string hostname;
+  std::string profile;
   sys::Path data_dir;
+  std::optional<sys::Path> etcd_dir;  // not kept: see find_etcd
   std::optional<netns::PortRange> range;
   std::vector<netns::Publication> ports;
   std::uint64_t restarts = 0;
   std::optional<Exit> last_exit;
+
+  // Looks at the data directory as it is now.
+  void find_etcd();
 
   // A stopped tenant, as its record has it.
   static Status of(const tenants::Identity& identity, const sys::Path& data_dir);

@@ -13,6 +13,7 @@
 #include "sys/path.h"
 #include "sys/units.h"
 #include "tenants/config/origins.h"
+#include "tenants/profiles/generate.h"
 
 namespace ranchshim::tenants {
 
@@ -70,6 +71,7 @@ struct Config {
   Origins origins;
 
   std::optional<std::string> name;
+  const Profile* profile = nullptr;  // null: it goes by the command
   std::vector<std::string> command;
   std::optional<sys::Path> workdir;
   std::optional<std::string> hostname;
@@ -79,6 +81,7 @@ struct Config {
   cgroups::Limits resources;
   LifecycleConfig lifecycle;
   SecurityConfig security;
+  KubernetesConfig kubernetes;
 };
 
 }  // namespace ranchshim::tenants

@@ -5,6 +5,7 @@
 
 #include "netns/network.h"
 #include "sys/text.h"
+#include "tenants/config/kubernetes.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -184,6 +185,8 @@ using enum KeyType;
 constexpr auto keys = std::to_array<Key>({
     {"name", string, "The tenant's name: a DNS label",
      [](const Value& v, Config& c) { c.name = read_name(v); }},
+    {"profile", string, "auto, rancher, k3s, rke2 or none; auto goes by the command",
+     [](const Value& v, Config& c) { c.profile = read_profile(v); }},
     {"command", list, "The program to run, and its arguments",
      [](const Value& v, Config& c) { c.command = read_command(v); }},
     {"workdir", string, "The command's working directory, as the tenant sees it",
@@ -249,6 +252,21 @@ constexpr auto keys = std::to_array<Key>({
      [](const Value& v, Config& c) { c.security.seccomp = v.as_boolean(); }},
     {"security.drop_capabilities", list, "Capabilities that no process of the tenant has",
      [](const Value& v, Config& c) { c.security.drop_capabilities = read_capabilities(v); }},
+
+    {"kubernetes.agent", boolean, "false: a control plane that registers no node (k3s only)",
+     [](const Value& v, Config& c) { c.kubernetes.agent = v.as_boolean(); }},
+    {"kubernetes.leader_election", string, "relaxed, off or default",
+     [](const Value& v, Config& c) { c.kubernetes.leader_election = read_leader_election(v); }},
+    {"kubernetes.tls_san", list, "More names for the API server's certificate",
+     [](const Value& v, Config& c) { c.kubernetes.tls_san = v.as_list(read_tls_name); }},
+    {"kubernetes.advertise_address", string, "Where agents outside reach the published API port",
+     [](const Value& v, Config& c) { c.kubernetes.advertise_address = read_advertise_address(v); }},
+    {"kubernetes.cluster_cidr", string, "The subnet for pods",
+     [](const Value& v, Config& c) { c.kubernetes.cluster_cidr = read_inner_range(v); }},
+    {"kubernetes.service_cidr", string, "The subnet for services",
+     [](const Value& v, Config& c) { c.kubernetes.service_cidr = read_inner_range(v); }},
+    {"kubernetes.config", table, "Settings passed through to k3s's or RKE2's config.yaml",
+     [](const Value& v, Config& c) { c.kubernetes.config = read_passed_settings(v); }},
 });
 // clang-format on
 

@@ -56,6 +56,7 @@ void read_section(const Value& section, Config& config) {
       key->read(value, config);
       record_origins(value, config.origins);
     } else if (find_key([&](const Key& known) { return is_under(known.path, value.key); }) != nullptr) {
+      config.origins.add(value.key, value.origin);
       read_section(value, config);
     } else {
       throw unknown_key(value);

@@ -2,6 +2,7 @@
 
 #include "tenants/config/files.h"
 #include "tenants/config/load.h"
+#include "tenants/plan/adoption.h"
 #include "tenants/plan/command.h"
 #include "tenants/plan/conflicts.h"
 
@@ -19,19 +20,23 @@ std::optional<Identity> identity_if_permitted(const sys::Path& data_dir) {
   }
 }
 
-Plan plan_file(const sys::Path& file, const Surroundings& here) {
+void add_plan(const sys::Path& file, const Surroundings& here, Fleet& fleet) {
   Plan plan = make_plan(load_config(file), here);
-  if (const auto identity = identity_if_permitted(plan.mounts.data_dir)) {
+  const auto identity = identity_if_permitted(plan.mounts.data_dir);
+  if (identity) {
     keep_identity(plan, *identity);
   }
-  for (const auto require : {require_volumes, require_workdir, require_command}) {
+  if (const auto refusal = survey_data(plan, identity)) {
+    fleet.errors.emplace_back(fmt::format("{}: {}", file, refusal->what()), refusal->hint());
+  }
+  for (const auto require : {require_volumes, require_workdir, require_command, require_container_storage}) {
     try {
       require(plan);
     } catch (const sys::Error& error) {
       plan.notices.push_back({fmt::format("on this machine: {}", error.what()), error.hint()});
     }
   }
-  return plan;
+  fleet.plans.push_back(std::move(plan));
 }
 
 }  // namespace
@@ -45,7 +50,7 @@ Fleet plan_fleet(std::span<const sys::Path> paths, const Surroundings& here) {
   }
   for (const sys::Path& file : files) {
     try {
-      fleet.plans.push_back(plan_file(file, here));
+      add_plan(file, here, fleet);
     } catch (const sys::Error& error) {
       const bool names_file = std::string_view(error.what()).find(file.native()) != std::string_view::npos;
       fleet.errors.push_back(

@@ -1,6 +1,7 @@
 #include "tenants/plan/plan.h"
 
 #include "tenants/places.h"
+#include "tenants/plan/profile.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -26,7 +27,7 @@ Workload plan_workload(const Config& config, const Surroundings& here) {
 }
 
 std::vector<netns::Publication> plan_publications(const Config& config) {
-  std::vector<netns::Publication> publications;
+  std::vector<netns::Publication> publications = profile_publications(choose_profile(config), config);
   for (const PublishEntry& entry : config.network.publish) {
     if (entry.enabled) {
       publications.push_back({entry.name, entry.protocol, entry.port, entry.host_port, entry.host_ip});
@@ -102,13 +103,15 @@ Plan make_plan(const Config& config, const Surroundings& here) {
   Plan plan;
   plan.config = config;
   plan.name = config.name.value_or(std::string(default_name));
+  plan.profile = &choose_profile(config);
   plan.workload = plan_workload(config, here);
-  plan.mounts = plan_mounts(config, here);
+  plan.mounts = plan_mounts(config, here, profile_covers(*plan.profile));
   plan.hostname =
       config.hostname.value_or(plan.mounts.in_place && !here.hostname.empty() ? here.hostname : plan.name);
   plan.claims = plan_claims(config, here, plan.name);
   plan.network = plan_network(config, here);
   plan.resolv_conf = netns::tenant_resolv_conf(here.resolv_conf);
+  apply_profile(plan, here);
   return plan;
 }
 

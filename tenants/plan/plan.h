@@ -10,7 +10,9 @@
 #include "netns/network.h"
 #include "tenants/config/config.h"
 #include "tenants/plan/mounts.h"
+#include "tenants/plan/own_settings.h"
 #include "tenants/plan/surroundings.h"
+#include "tenants/profiles/datastore.h"
 #include "tenants/storage/identity.h"
 
 namespace ranchshim::tenants {
@@ -27,16 +29,28 @@ struct Notice {
   std::string hint;
 };
 
+// For a profile other than "none". The settings files are generated at each start, from its ports and limits.
+struct KubernetesPlan {
+  std::vector<OwnFile> own_files;
+  bool own_files_readable = true;
+  std::optional<netns::Address> node_address;
+  Settings settings;  // the user's, and the generated ones that are known beforehand
+};
+
 struct Plan {
   Config config;
   std::string name;
   std::string hostname;
+  const Profile* profile = nullptr;  // never null in a finished plan
   Workload workload;
   MountPlan mounts;
   netns::ClaimRequest claims;
   netns::Settings network;
   std::string resolv_conf;
   std::vector<std::string_view> controllers;  // that the workload needs, beyond those of its limits
+  KubernetesPlan kubernetes;
+  Datastore datastore;
+  bool adopted = false;  // the cluster is older than the tenant
   std::vector<Notice> notices;
 };
 

@@ -30,6 +30,7 @@ Surroundings Surroundings::observe() {
   utsname names{};
   sys::check(::uname(&names), "read the hostname");
   here.hostname = names.nodename;
+  here.address = netns::uplink_address();
   std::error_code gone;
   if (sys::Path workdir = std::filesystem::current_path(gone); !gone) {
     here.workdir = std::move(workdir);

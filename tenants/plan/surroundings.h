@@ -15,7 +15,8 @@ struct Surroundings {
   bool on_host_network = false;
   bool one_of_many = false;  // started by `up`
   std::string hostname;
-  std::optional<sys::Path> workdir;  // nothing where it has been removed
+  std::optional<netns::Address> address;  // of the uplink
+  std::optional<sys::Path> workdir;       // nothing where it has been removed
   sys::Path runtime_dir;
   Environment environment;
   netns::ResolvConf resolv_conf;

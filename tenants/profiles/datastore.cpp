@@ -3,28 +3,27 @@
 #include <algorithm>
 
 #include "sys/text.h"
+#include "tenants/places.h"
 #include "tenants/profiles/links.h"
 #include "tenants/profiles/settings.h"
 
 namespace ranchshim::tenants {
 namespace {
 
-constexpr const char* volume_target = "/var/lib/rancher";
-
 class Survey {
  public:
   explicit Survey(const sys::Dir& volume) : volume_(volume) {}
 
   void look_for_etcd(const sys::Path& place) {
-    const sys::Path target = resolve_as_tenant(volume_, volume_target, place);
+    const sys::Path target = resolve_as_tenant(volume_, data_mount_point, place);
     if (std::ranges::find(seen_, target) != seen_.end()) {
       return;
     }
     seen_.push_back(target);
-    if (!sys::is_within(target, volume_target)) {
+    if (!sys::is_within(target, data_mount_point)) {
       warn(fmt::format("{} leads out of the data directory, to {}", place, target),
            "give the tenant that folder with storage.mounts, or etcd starts empty");
-    } else if (const auto folder = volume_.subdir_if_exists(target.lexically_relative(volume_target))) {
+    } else if (const auto folder = volume_.subdir_if_exists(target.lexically_relative(data_mount_point))) {
       examine(*folder);
     } else if (target != place) {
       warn(fmt::format("{} leads to {}, which does not exist", place, target),
@@ -33,11 +32,12 @@ class Survey {
   }
 
   [[nodiscard]] std::optional<sys::Path> file(const sys::Path& path) const {
-    const sys::Path target = resolve_as_tenant(volume_, volume_target, path);
-    if (!sys::is_within(target, volume_target) || !volume_.stat(target.lexically_relative(volume_target))) {
+    const sys::Path target = resolve_as_tenant(volume_, data_mount_point, path);
+    if (!sys::is_within(target, data_mount_point) ||
+        !volume_.stat(target.lexically_relative(data_mount_point))) {
       return std::nullopt;
     }
-    return sys::rebase(target, volume_target, volume_.path());
+    return sys::rebase(target, data_mount_point, volume_.path());
   }
 
   // A damaged volume is the workload's to judge: it may well start from it.
@@ -84,7 +84,7 @@ class Survey {
   }
 
   void warn(std::string_view message, std::string hint) {
-    found_.findings.push_back({Finding::Level::warning, sys::printable(message), std::move(hint)});
+    found_.findings.push_back({sys::printable(message), std::move(hint)});
   }
 
   const sys::Dir& volume_;
@@ -105,15 +105,14 @@ std::optional<Finding> judge_address(const Profile& profile, const Datastore& da
   const auto& old = datastore.etcd_address;
   const bool is_known = old && !old->starts_with("127.") && *old != "[::1]";
   if (is_known && old != start.address) {
-    return Finding{Finding::Level::refusal,
-                   fmt::format("cannot start etcd from {}: it is a member at {}, and the tenant's address "
+    return Finding{fmt::format("cannot start etcd from {}: it is a member at {}, and the tenant's address "
                                "would be {}",
                                *datastore.etcd, *old, start.address.value_or("a new one")),
-                   fmt::format("{}; or, if nothing else uses it, set network.address = \"{}\"", reset, *old)};
+                   fmt::format("{}; or, if nothing else uses it, set network.address = \"{}\"", reset, *old),
+                   true};
   }
   if (!is_known && start.is_first) {
-    return Finding{Finding::Level::warning,
-                   fmt::format("the etcd in {} is tied to the address that it had before; at any other, it "
+    return Finding{fmt::format("the etcd in {} is tied to the address that it had before; at any other, it "
                                "loops on \"not a member\"",
                                *datastore.etcd),
                    fmt::format("{}; or set network.address to the old address", reset)};
@@ -125,10 +124,10 @@ Finding explain_reset_flag(const Profile& profile, const sys::Path& flag, const 
   const std::string cause =
       fmt::format("{} is left from a cluster reset that no normal start has followed", flag);
   if (profile.resets_etcd || start.resets) {
-    return {Finding::Level::warning, cause + "; the reset at this start will fail because of it",
+    return {cause + "; the reset at this start will fail because of it",
             fmt::format("stop the tenant and run: rm {}", flag)};
   }
-  return {Finding::Level::note, cause + "; this start removes it"};
+  return {cause + "; this start removes it"};
 }
 
 }  // namespace

@@ -6,10 +6,16 @@
 #include <vector>
 
 #include "sys/directory.h"
-#include "tenants/profiles/finding.h"
 #include "tenants/profiles/profile.h"
 
 namespace ranchshim::tenants {
+
+struct Finding {
+  std::string message;
+  std::string hint{};
+  // Otherwise it is a warning.
+  bool refuses = false;
+};
 
 // Paths are the launcher's, and free of symlinks beneath the volume.
 struct Datastore {
@@ -30,7 +36,7 @@ Datastore find_datastore(const Profile& profile, const sys::Dir& volume);
 struct NextStart {
   bool is_first = false;
   // Nothing while it is yet to be picked.
-  std::optional<std::string> address;
+  std::optional<std::string> address{};
   // The user's own --cluster-reset.
   bool resets = false;
 };

@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "sys/error.h"
-#include "sys/text.h"
 
 namespace ranchshim::tenants {
 namespace {
 
 constexpr std::string_view passed_through = "kubernetes.config";
 // Drop-ins are read by name, and a later plain key would replace our lists.
-constexpr std::string_view drop_in = "config.yaml.d/zz-ranchshim.yaml";
+constexpr std::string_view drop_in = "zz-ranchshim.yaml";
 
 bool is_flag_list(std::string_view key) {
   return key.ends_with("-arg");
@@ -55,13 +54,13 @@ class Collector {
   }
 
   void give_way(std::string_view what, std::string_view source) {
-    findings_.push_back({Finding::Level::note, fmt::format("{} is left as {} sets it", what, source)});
+    overridden_.push_back(fmt::format("{} is left as {} sets it", what, source));
   }
 
   // Rancher 2.5 reads config.yaml alone, so a drop-in gets only what config.yaml cannot take.
   [[nodiscard]] std::vector<SettingsFile> files() const {
-    SettingsFile plain{"config.yaml", {}};
-    SettingsFile last{drop_in, {}};
+    SettingsFile plain{settings_file, {}};
+    SettingsFile last{sys::Path(drop_in_folder) / drop_in, {}};
     (own_.has_config_yaml ? last : plain).settings = single_;
     for (const auto& [key, entries] : appended_) {
       if (own_.has_config_yaml || own_.files.has(key)) {
@@ -75,14 +74,14 @@ class Collector {
     return files;
   }
 
-  [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
+  [[nodiscard]] const std::vector<std::string>& overridden() const { return overridden_; }
 
  private:
   const OwnSettings& own_;
   Settings effective_;
   SettingMap single_;
   std::map<std::string, SettingList> appended_;
-  std::vector<Finding> findings_;
+  std::vector<std::string> overridden_;
 };
 
 void pass_through(Collector& settings, const SettingMap& config) {
@@ -230,18 +229,14 @@ void require_only_agent_keys(const KubernetesConfig& config) {
   }
 }
 
-std::vector<std::string> comma_separated(std::span<const Settings::Value> values,
-                                         std::string_view fallback = {}) {
-  std::vector<std::string> items;
-  for (const Settings::Value& value : values) {
-    for (const std::string_view item : sys::split(value.text, ", ")) {
-      items.emplace_back(item);
-    }
+std::vector<std::string> inner_ranges(const Settings& effective) {
+  std::vector<std::string> ranges;
+  for (const auto& [key, fallback] :
+       {std::pair{"cluster-cidr", "10.42.0.0/16"}, {"service-cidr", "10.43.0.0/16"}}) {
+    const SettingList items = effective.has(key) ? effective.items(key) : SettingList{fallback};
+    ranges.insert(ranges.end(), items.begin(), items.end());
   }
-  if (items.empty() && !fallback.empty()) {
-    items.emplace_back(fallback);
-  }
-  return items;
+  return ranges;
 }
 
 }  // namespace
@@ -263,18 +258,7 @@ GeneratedSettings generate_settings(const Profile& profile, const KubernetesConf
     settings.add_flags("kube-proxy-arg", {"conntrack-max-per-core=0"}, {"conntrack-max-per-core"});
     add_cpu_reservation(settings, facts);
   }
-
-  GeneratedSettings result;
-  result.files = settings.files();
-  result.findings = settings.findings();
-  result.tls_names = comma_separated(effective.all("tls-san"));
-  result.inner_ranges = comma_separated(effective.all("cluster-cidr"), "10.42.0.0/16");
-  std::ranges::copy(comma_separated(effective.all("service-cidr"), "10.43.0.0/16"),
-                    std::back_inserter(result.inner_ranges));
-  if (const auto* address = effective.last("advertise-address")) {
-    result.advertise_address = address->text;
-  }
-  return result;
+  return {settings.files(), settings.overridden(), effective, inner_ranges(effective)};
 }
 
 }  // namespace ranchshim::tenants

@@ -7,7 +7,6 @@
 
 #include "sys/path.h"
 #include "sys/units.h"
-#include "tenants/profiles/finding.h"
 #include "tenants/profiles/profile.h"
 #include "tenants/profiles/settings.h"
 
@@ -57,11 +56,12 @@ struct SettingsFile {
 
 struct GeneratedSettings {
   std::vector<SettingsFile> files;
-  std::vector<Finding> findings;
-  // The result as the distribution will read it, the user's own settings included.
-  std::vector<std::string> tls_names;
+  // A sentence for each setting that gave way to the user's own.
+  std::vector<std::string> overridden;
+  // What the distribution will read, the user's own settings included.
+  Settings effective;
+  // The cluster and service ranges among those.
   std::vector<std::string> inner_ranges;
-  std::optional<std::string> advertise_address;
 };
 
 // Throws where the settings could not work, or would leave the distribution waiting for ever.

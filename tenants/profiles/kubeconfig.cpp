@@ -1,9 +1,12 @@
 #include "tenants/profiles/kubeconfig.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "sys/error.h"
+#include "sys/text.h"
 #include "tenants/profiles/yaml.h"
 
 namespace ranchshim::tenants {
@@ -40,6 +43,34 @@ Json list_of_one(std::string_view name, const std::string& kind, const Json& bod
 }
 
 }  // namespace
+
+bool is_host(std::string_view text) {
+  in6_addr ipv6{};
+  const bool is_name = !text.empty() && sys::lower_case(text).find_first_not_of(
+                                            "abcdefghijklmnopqrstuvwxyz0123456789-._") == std::string::npos;
+  return is_name || ::inet_pton(AF_INET6, std::string(text).c_str(), &ipv6) == 1;
+}
+
+void KubeconfigTarget::aim_at(std::string_view server) {
+  constexpr std::string_view scheme = "https://";
+  std::string_view name = server.substr(server.starts_with(scheme) ? scheme.size() : 0);
+  name.remove_suffix(name.ends_with('/') ? 1 : 0);
+  std::uint16_t number = port;
+  if (const std::size_t colon = name.rfind(':');
+      !is_host(name) && !name.ends_with(']') && colon != std::string_view::npos) {
+    number = sys::parse_number<std::uint16_t>(name.substr(colon + 1)).value_or(0);
+    name = name.substr(0, colon);
+  }
+  if (name.starts_with('[') && name.ends_with(']')) {
+    name = name.substr(1, name.size() - 2);
+  }
+  if (!is_host(name) || number == 0) {
+    throw sys::Error(fmt::format("\"{}\" is not a host", server),
+                     "give a name or an address, and :PORT if it differs");
+  }
+  host = name;
+  port = number;
+}
 
 std::string published_kubeconfig(std::string_view yaml, std::string_view source,
                                  const KubeconfigTarget& target) {

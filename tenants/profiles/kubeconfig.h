@@ -2,19 +2,25 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ranchshim::tenants {
 
 struct KubeconfigTarget {
-  std::string_view tenant;
-  std::string_view host;
+  std::string tenant;
+  std::string host;
   std::uint16_t port = 0;
   // The names that the tenant was told to put in its certificate.
-  std::span<const std::string> tls_names;
+  std::vector<std::string> tls_names;
+
+  // Takes HOST or HOST:PORT, with or without "https://". Throws for anything else.
+  void aim_at(std::string_view server);
 };
+
+// A DNS name, or an address of either family.
+bool is_host(std::string_view text);
 
 // Keeps only the credentials that are written out in the current context. The tenant controls the
 // file, and anything else in it could make the administrator's kubectl run a program or send a file.

@@ -8,6 +8,6 @@ profiles_lib = static_library(
   'settings.cpp',
   'yaml.cpp',
   implicit_include_directories: false,
-  dependencies: [sys_dep, dependency('nlohmann_json'), dependency('yaml-0.1')],
+  dependencies: [sys_dep, json_dep, dependency('yaml-0.1')],
 )
 profiles_dep = declare_dependency(link_with: profiles_lib, dependencies: sys_dep)

@@ -30,6 +30,7 @@ Profile rancher() {
       .agent_reason = "Rancher runs its webhook and Fleet as pods on its own node",
       .agent_remedy = "keep the agent; only the k3s profile can do without one",
       .server_directory = "/var/lib/rancher/k3s/server",
+      .containerd_directory = "/var/lib/rancher/k3s/agent/containerd",
       .etcd_places = {"/var/lib/rancher/k3s/server/db/etcd", "/var/lib/rancher/management-state/etcd",
                       "/var/lib/rancher/etcd"},
       .resets_etcd = true,
@@ -53,6 +54,7 @@ Profile k3s() {
       .passes_arguments = true,
       .can_advertise_port = true,
       .server_directory = "/var/lib/rancher/k3s/server",
+      .containerd_directory = "/var/lib/rancher/k3s/agent/containerd",
       .etcd_places = {"/var/lib/rancher/k3s/server/db/etcd"},
       .log_files = {"/var/lib/rancher/k3s/agent/containerd/containerd.log"},
       .certificate_places = {"/var/lib/rancher/k3s/server/tls", "/var/lib/rancher/k3s/server/tls/etcd",
@@ -78,6 +80,7 @@ Profile rke2() {
           "keep other pods off the node with a taint: "
           R"(kubernetes.config = { node-taint = ["CriticalAddonsOnly=true:NoExecute"] })",
       .server_directory = "/var/lib/rancher/rke2/server",
+      .containerd_directory = "/var/lib/rancher/rke2/agent/containerd",
       .etcd_places = {"/var/lib/rancher/rke2/server/db/etcd"},
       .log_files = {"/var/lib/rancher/rke2/agent/logs/kubelet.log",
                     "/var/lib/rancher/rke2/agent/containerd/containerd.log"},

@@ -46,6 +46,7 @@ struct Profile {
 
   // Holds db/, with the SQLite file and the reset flag.
   std::string_view server_directory{};
+  std::string_view containerd_directory{};
   // Where etcd's data may be. The first that leads to any is the one in use.
   std::vector<std::string_view> etcd_places{};
   // Whether every start resets etcd's membership, so that a new address does no harm.

@@ -123,6 +123,16 @@ std::span<const Settings::Value> Settings::all(std::string_view key) const {
   return found != values_.end() ? found->second : std::span<const Value>{};
 }
 
+SettingList Settings::items(std::string_view key) const {
+  SettingList items;
+  for (const Value& value : all(key)) {
+    for (const std::string_view item : sys::split(value.text, ", ")) {
+      items.emplace_back(item);
+    }
+  }
+  return items;
+}
+
 const Settings::Value* Settings::last(std::string_view key) const {
   const auto values = all(key);
   return values.empty() ? nullptr : &values.back();

@@ -12,6 +12,10 @@
 
 namespace ranchshim::tenants {
 
+// In a profile's settings directory.
+inline constexpr std::string_view settings_file = "config.yaml";
+inline constexpr std::string_view drop_in_folder = "config.yaml.d";
+
 using SettingList = std::vector<std::string>;
 using SettingValue = std::variant<bool, std::int64_t, std::string, SettingList>;
 // One file's content. A key that ends in '+' adds to the earlier files' value; any other replaces it.
@@ -41,6 +45,8 @@ class Settings {
 
   [[nodiscard]] bool has(std::string_view key) const { return values_.contains(key); }
   [[nodiscard]] std::span<const Value> all(std::string_view key) const;
+  // Every value, split at its commas.
+  [[nodiscard]] SettingList items(std::string_view key) const;
   // The value that counts, or null.
   [[nodiscard]] const Value* last(std::string_view key) const;
   [[nodiscard]] bool is_on(std::string_view key) const;

@@ -9,6 +9,7 @@
 #include "sys/directory.h"
 #include "tenants/config/keys.h"
 #include "tenants/places.h"
+#include "tenants/profiles/profile.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -59,6 +60,8 @@ Identity identity_of(const Json& record) {
   for (const Json& entry : record.at("ports")) {
     identity.ports.push_back(publication_of(entry));
   }
+  identity.profile = profile_named(record.value("profile", "none")).name;
+  identity.adopted = record.value("adopted", false);
   return identity;
 }
 
@@ -79,7 +82,9 @@ std::string serialize(const Identity& identity) {
                     {"hostname", identity.hostname},
                     {"machine_id", identity.machine_id},
                     {"port_range", identity.range ? Json(to_string(*identity.range)) : Json()},
-                    {"ports", ports}};
+                    {"ports", ports},
+                    {"profile", identity.profile},
+                    {"adopted", identity.adopted}};
   return record.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

@@ -21,6 +21,8 @@ struct Identity {
   std::string machine_id;  // 32 hex digits
   std::optional<netns::PortRange> range;
   std::vector<netns::Publication> ports;  // each with its host_port
+  std::string profile = "none";           // of the last start
+  bool adopted = false;                   // its cluster was there before its first start
 };
 
 std::string serialize(const Identity& identity);

@@ -2,12 +2,13 @@
 
 #include <sys/file.h>
 
-#include <array>
+#include <set>
 #include <thread>
 
 #include "sys/files.h"
 #include "sys/lock.h"
 #include "tenants/places.h"
+#include "tenants/profiles/profile.h"
 #include "tenants/storage/identity.h"
 
 namespace ranchshim::tenants {
@@ -16,16 +17,23 @@ namespace {
 using namespace std::chrono_literals;
 
 // Files that etcd, SQLite and containerd keep locked while they run.
-constexpr std::array<std::string_view, 8> databases{
-    "etcd/member/snap/db",
-    "management-state/etcd/member/snap/db",
-    "k3s/server/db/etcd/member/snap/db",
-    "k3s/server/db/state.db",
-    "k3s/server/db/state.db-shm",
-    "k3s/agent/containerd/io.containerd.metadata.v1.bolt/meta.db",
-    "rke2/server/db/etcd/member/snap/db",
-    "rke2/agent/containerd/io.containerd.metadata.v1.bolt/meta.db",
-};
+std::set<sys::Path> databases() {
+  std::set<sys::Path> files;
+  const auto add = [&](const sys::Path& folder, const char* file) {
+    files.insert((folder / file).lexically_relative(data_mount_point));
+  };
+  for (const Profile& profile : profiles()) {
+    for (const std::string_view place : profile.etcd_places) {
+      add(place, "member/snap/db");
+    }
+    if (profile.is_kubernetes()) {
+      add(profile.server_directory, "db/state.db");
+      add(profile.server_directory, "db/state.db-shm");
+      add(profile.containerd_directory, "io.containerd.metadata.v1.bolt/meta.db");
+    }
+  }
+  return files;
+}
 
 bool holds_a_tenant(const sys::Path& dir) {
   return sys::stat_path(dir / own_folder / identity_file).has_value();
@@ -72,7 +80,7 @@ void require_no_foreign_user(const sys::Path& data_dir) {
     return;
   }
   const auto deadline = std::chrono::steady_clock::now() + (holds_a_tenant(data_dir) ? 3s : 0s);
-  for (const std::string_view database : databases) {
+  for (const sys::Path& database : databases()) {
     while (is_in_use(*dir, database)) {
       if (std::chrono::steady_clock::now() >= deadline) {
         throw sys::Error(

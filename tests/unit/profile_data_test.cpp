@@ -28,8 +28,7 @@ class Volume : public test::Scratch {
   [[nodiscard]] std::string judge(std::string_view profile, const NextStart& start = {}) const {
     std::string text;
     for (const Finding& finding : judge_start(profile_named(profile), find(profile), start)) {
-      const bool refuses = finding.level == Finding::Level::refusal;
-      text += fmt::format("{}{} | {}\n", refuses ? "!" : "", finding.message, finding.hint);
+      text += fmt::format("{}{} | {}\n", finding.refuses ? "!" : "", finding.message, finding.hint);
     }
     return text;
   }
@@ -141,6 +140,22 @@ TEST_CASE("a name that is in the certificate is verified as itself") {
   const std::vector<std::string> names{"acme.example.com"};
   CHECK_THAT(published_kubeconfig(admin, "k3s.yaml", {"acme", names[0], 1, names}),
              !Contains("tls-server-name"));
+}
+
+TEST_CASE("the server is a host, with or without a port") {
+  const auto aimed_at = [](std::string_view server) {
+    KubeconfigTarget target{"acme", "", 20000, {}};
+    target.aim_at(server);
+    return fmt::format("{} {}", target.host, target.port);
+  };
+  CHECK(aimed_at("acme.example.com") == "acme.example.com 20000");
+  CHECK(aimed_at("https://192.0.2.10:443/") == "192.0.2.10 443");
+  CHECK(aimed_at("2001:db8::10") == "2001:db8::10 20000");
+  CHECK(aimed_at("[2001:db8::10]") == "2001:db8::10 20000");
+  CHECK(aimed_at("[2001:db8::10]:443") == "2001:db8::10 443");
+  for (const char* bad : {"", "a b", "acme:0", "acme:70000", "acme/path", "http://acme", "[::1", "a:b:c"}) {
+    CHECK_THAT(error_of([&] { return aimed_at(bad); }), Contains("is not a host"));
+  }
 }
 
 TEST_CASE("a kubeconfig of the wrong shape is an error") {

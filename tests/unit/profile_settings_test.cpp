@@ -135,7 +135,7 @@ TEST_CASE("the command line wins, also over keys that k3s would read as a list")
   tenant.own.arguments = {"server", "--service-cidr", "10.2.0.0/16", "--service-node-port-range=1-9"};
   CHECK(tenant.read("service-cidr").empty());
   CHECK(tenant.read("kube-apiserver-arg").empty());
-  CHECK(tenant.generate().findings.at(0).message == "service-cidr is left as the command line sets it");
+  CHECK(tenant.generate().overridden.at(0) == "service-cidr is left as the command line sets it");
 }
 
 TEST_CASE("the CPU beyond the limit is reserved, unless the user reserves some") {

@@ -1,0 +1,101 @@
+#include "tenants/profiles/kubeconfig.h"
+
+#include "netns/host.h"
+#include "shim/commands/commands.h"
+#include "shim/exit_status.h"
+#include "shim/output/log.h"
+#include "shim/output/table.h"
+#include "shim/state/registry.h"
+#include "sys/text.h"
+#include "tenants/plan/profile.h"
+#include "tenants/profiles/links.h"
+
+namespace ranchshim::shim {
+namespace {
+
+// A running tenant's files, as it sees them.
+class TenantFiles {
+ public:
+  explicit TenantFiles(const Status& tenant)
+      : root_(sys::Dir::open(fmt::format("/proc/{}/root", *tenant.pid))) {
+    // Launchers in other containers may share the runtime directory, and their pids mean nothing here.
+    const auto identity = tenants::read_identity(tenant.data_dir);
+    if (!identity || sys::trim(read("/etc/machine-id").value_or("")) != identity->machine_id) {
+      throw sys::Error(fmt::format("process {} is not this tenant's init", *tenant.pid),
+                       "run this in the launcher's own container");
+    }
+  }
+
+  [[nodiscard]] std::optional<std::string> read(const sys::Path& path) const {
+    return root_.read_if_exists(resolve(path));
+  }
+
+  [[nodiscard]] tenants::Settings settings(const sys::Path& directory) const {
+    std::vector<sys::Path> files{directory / tenants::settings_file};
+    if (const auto drop_ins = root_.subdir_if_exists(resolve(directory / tenants::drop_in_folder))) {
+      for (const std::string& name : drop_ins->list()) {
+        if (tenants::is_drop_in_name(name)) {
+          files.push_back(directory / tenants::drop_in_folder / name);
+        }
+      }
+    }
+    tenants::Settings settings;
+    for (const sys::Path& file : files) {
+      settings.add_file(read(file).value_or(""), file.native());
+    }
+    return settings;
+  }
+
+ private:
+  [[nodiscard]] sys::Path resolve(const sys::Path& path) const {
+    return tenants::resolve_as_tenant(root_, "/", path).relative_path();
+  }
+
+  sys::Dir root_;
+};
+
+std::string published_host(const netns::Publication& api, const tenants::Settings& settings) {
+  if (const auto* advertised = settings.last("advertise-address");
+      advertised != nullptr && tenants::is_host(advertised->text)) {
+    return advertised->text;
+  }
+  const auto address = api.host_ip ? api.host_ip : netns::uplink_address();
+  return address ? to_string(*address) : "127.0.0.1";
+}
+
+}  // namespace
+
+int kubeconfig(const KubeconfigOptions& options) {
+  const Status tenant = find_running_tenant(options.name);
+  log::set_tenant(tenant.name);
+  const tenants::Profile& profile = tenants::profile_named(tenant.profile);
+  if (!profile.is_kubernetes()) {
+    throw sys::Error("it has no kubeconfig, since its profile is none",
+                     R"(set profile to "rancher", "k3s" or "rke2")");
+  }
+  if (!tenant.pid) {
+    throw sys::Error("it is not running", "start it with ranchshim run");
+  }
+  const netns::Publication* api = tenants::api_publication(tenant.ports);
+  if (api == nullptr) {
+    throw sys::Error("its API port is not published",
+                     fmt::format("on a server, add api = {} to [network.publish]", tenants::api_port));
+  }
+  const TenantFiles files(tenant);
+  const auto admin = files.read(profile.kubeconfig);
+  if (!admin) {
+    throw sys::Error(fmt::format("it has not written {} yet", profile.kubeconfig),
+                     "try again once its API server has started");
+  }
+
+  const tenants::Settings settings = files.settings(profile.settings_directory);
+  tenants::KubeconfigTarget target{tenant.name, published_host(*api, settings), api->host_port.value(),
+                                   settings.items("tls-san")};
+  if (options.server) {
+    target.aim_at(*options.server);
+  }
+  print(tenants::published_kubeconfig(*admin, profile.kubeconfig, target));
+  return exit_status::success;
+}
+
+}  // namespace ranchshim::shim

@@ -1,0 +1,113 @@
+#include "tenants/plan/adoption.h"
+
+#include <dirent.h>
+
+#include <array>
+#include <memory>
+
+#include "sys/files.h"
+#include "tenants/places.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+// None of these can be an overlay's upper layer.
+constexpr std::array<std::string_view, 5> unfit_filesystems{"overlay", "nfs", "nfs4", "cifs", "smb3"};
+
+Datastore look_for(const Profile& profile, const sys::Path& data_dir) {
+  try {
+    const auto volume = sys::Dir::open_if_exists(data_dir);
+    return volume ? find_datastore(profile, *volume) : Datastore{};
+  } catch (const sys::Error&) {
+    // A launch fails on its own, with the reason; `check` and `status` go on without.
+    return {};
+  }
+}
+
+// XFS that was made with ftype=0 gives no entry's type.
+bool lacks_entry_types(sys::Path folder) {
+  while (!sys::stat_path(folder)) {
+    folder = folder.parent_path();
+  }
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(folder.c_str()), ::closedir);
+  while (const dirent* entry = stream ? ::readdir(stream.get()) : nullptr) {
+    if (entry->d_name[0] != '.') {
+      return entry->d_type == DT_UNKNOWN;
+    }
+  }
+  return false;
+}
+
+sys::Path launchers_path(const MountPlan& mounts, const sys::Path& inside) {
+  sys::Path outside = sys::rebase(inside, data_mount_point, mounts.data_dir);
+  for (const Volume& volume : mounts.volumes) {
+    if (sys::is_within(inside, volume.target)) {
+      outside = sys::rebase(inside, volume.target, sys::real_path(volume.source));
+    }
+  }
+  return outside;
+}
+
+bool uses_overlay_snapshots(const Settings& settings) {
+  const Settings::Value* snapshotter = settings.last("snapshotter");
+  return !settings.is_on("disable-agent") && !settings.is_on("docker") &&
+         !settings.has("container-runtime-endpoint") &&
+         (snapshotter == nullptr || snapshotter->text == "overlayfs");
+}
+
+}  // namespace
+
+std::optional<sys::Error> survey_data(Plan& plan, const std::optional<Identity>& recorded) {
+  plan.adopted = recorded ? recorded->adopted : datastore_in(plan.mounts.data_dir).holds_cluster();
+  if (!plan.profile->is_kubernetes()) {
+    return std::nullopt;
+  }
+  plan.datastore = look_for(*plan.profile, plan.mounts.data_dir);
+
+  NextStart start{.is_first = !recorded, .resets = plan.kubernetes.settings.is_on("cluster-reset")};
+  if (const Settings::Value* own = plan.kubernetes.settings.last("node-ip")) {
+    start.address = own->text.substr(0, own->text.find(','));
+  } else if (plan.claims.address) {
+    start.address = to_string(*plan.claims.address);
+  }
+  std::optional<sys::Error> refusal;
+  for (const Finding& finding : judge_start(*plan.profile, plan.datastore, start)) {
+    if (finding.refuses) {
+      refusal = sys::Error(finding.message, finding.hint);
+    } else {
+      plan.notices.push_back({finding.message, finding.hint});
+    }
+  }
+  return refusal;
+}
+
+void require_container_storage(const Plan& plan) {
+  if (!plan.profile->is_kubernetes() || !uses_overlay_snapshots(plan.kubernetes.settings)) {
+    return;
+  }
+  const sys::Path root = launchers_path(plan.mounts, plan.profile->containerd_directory);
+  const sys::MountTable mounts = sys::read_mountinfo();
+  const sys::MountEntry* mount = sys::mount_holding(mounts, root);
+  if (mount == nullptr) {
+    return;
+  }
+  const bool is_old_xfs = mount->type == "xfs" && lacks_entry_types(root);
+  if (is_old_xfs || std::ranges::find(unfit_filesystems, mount->type) != unfit_filesystems.end()) {
+    throw sys::Error(fmt::format("cannot keep containerd's snapshots in {}: it is on {}", root,
+                                 is_old_xfs ? "XFS without ftype=1" : mount->type),
+                     fmt::format("put {} on an ext4 or XFS volume, or set kubernetes.config.snapshotter = "
+                                 "\"native\"",
+                                 plan.mounts.data_dir));
+  }
+}
+
+Datastore datastore_in(const sys::Path& data_dir) {
+  for (const Profile& profile : profiles()) {
+    if (Datastore found = look_for(profile, data_dir); found.holds_cluster()) {
+      return found;
+    }
+  }
+  return {};
+}
+
+}  // namespace ranchshim::tenants

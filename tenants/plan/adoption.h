@@ -1,0 +1,20 @@
+// What is already in the data directory, and whether the profile's workload can start from it.
+#pragma once
+
+#include <optional>
+
+#include "tenants/plan/plan.h"
+
+namespace ranchshim::tenants {
+
+// Adds the datastore and its notices to a plan that has its recorded identity, if there is one. Returns
+// the reason why the tenant must not start. It only reads.
+[[nodiscard]] std::optional<sys::Error> survey_data(Plan& plan, const std::optional<Identity>& recorded);
+
+// Refuses a filesystem on which containerd cannot keep snapshots: k3s would wait for it for ever.
+void require_container_storage(const Plan& plan);
+
+// Whatever the profile. Empty where the directory is missing or out of the caller's reach.
+Datastore datastore_in(const sys::Path& data_dir);
+
+}  // namespace ranchshim::tenants
