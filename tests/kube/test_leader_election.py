@@ -1,0 +1,53 @@
+"""What a stalled etcd does to the stand-in for k3s. All the instances sit through one stall together."""
+
+import pytest
+
+from support import kube
+from support.node import Node
+
+STALL_SECONDS = 30
+FATAL_STATUS = {kube.OLD: 255, kube.NEW: 1}
+COMPONENTS = ("kube-controller-manager", "kube-scheduler")
+ELECTIONS = {"default": 'kubernetes.leader_election = "default"', "profile": ""}
+
+
+@pytest.fixture(scope="module")
+def after_the_stall():
+    for version in FATAL_STATUS:
+        kube.require(version)
+    with Node() as node:
+        instances = {}
+        for number, version in enumerate(FATAL_STATUS):
+            for election, toml in ELECTIONS.items():
+                instance = kube.Instance(node, f"{election}-{number}", version, f"kubernetes.agent = false\n{toml}")
+                instances[version, election] = instance
+        # One at a time: on a busy machine, a herd can cost the default lease before the stall does.
+        for instance in sorted(instances.values(), key=lambda each: each.name, reverse=True):
+            instance.start().wait_for_api()
+        for instance in instances.values():
+            instance.wait_for(lambda: all(map(instance.lease, COMPONENTS)), "leaders")
+
+        # Each stall is timed inside its tenant, so that a slow test machine cannot lengthen it.
+        script = f"etcd=$(pidof etcd); kill -STOP $etcd; sleep {STALL_SECONDS}; kill -CONT $etcd"
+        for stall in [
+            node.spawn("ranchshim", "exec", each.name, "--", "sh", "-ec", script) for each in instances.values()
+        ]:
+            stall.wait(kube.PATIENCE)
+        yield instances
+
+
+@pytest.mark.parametrize("version", FATAL_STATUS)
+def test_with_default_leader_election_the_instance_dies_of_a_lost_lease(after_the_stall, version):
+    tenant = after_the_stall[version, "default"].tenant
+    assert tenant.wait() == FATAL_STATUS[version]
+    assert "leaderelection lost" in tenant.output.lower()
+
+
+@pytest.mark.parametrize("version", FATAL_STATUS)
+def test_with_the_profiles_default_it_lives_and_keeps_its_leases(after_the_stall, version):
+    instance = after_the_stall[version, "profile"]
+    for component in COMPONENTS:
+        seen = instance.wait_for(lambda: instance.lease(component), "the lease")
+        instance.wait_for(lambda: instance.lease(component).get("renewTime", "") > seen["renewTime"], "a renewal")
+        assert seen["leaseTransitions"] == 0
+    assert "leaderelection lost" not in instance.tenant.output.lower()
