@@ -147,17 +147,16 @@ void Claim::remove(Deadline deadline) {
   }
 }
 
-std::vector<std::string> abandoned_names(const Hierarchy& hierarchy) {
+std::vector<sys::Path> abandoned_trees(const Hierarchy& hierarchy) {
   const sys::Dir home = sys::Dir::open(hierarchy.dir);
-  std::vector<std::string> names;
+  std::vector<sys::Path> trees;
   for (const std::string& entry : child_names(home)) {
-    const auto name = tenant_of(entry);
-    if (const auto dir = name ? home.subdir_if_exists(entry) : std::nullopt;
-        dir && try_flock(*dir, LOCK_SH)) {
-      names.emplace_back(*name);
+    const auto dir = tenant_of(entry) ? home.subdir_if_exists(entry) : std::nullopt;
+    if (dir && try_flock(*dir, LOCK_SH)) {
+      trees.push_back(dir->path());
     }
   }
-  return names;
+  return trees;
 }
 
 }  // namespace ranchshim::cgroups

@@ -45,7 +45,7 @@ class Claim {
   bool owned_ = true;
 };
 
-// The names of the tenants whose trees nobody holds. It changes nothing.
-std::vector<std::string> abandoned_names(const Hierarchy& hierarchy);
+// The trees, of any tenant, that nobody holds. It changes nothing.
+std::vector<sys::Path> abandoned_trees(const Hierarchy& hierarchy);
 
 }  // namespace ranchshim::cgroups

@@ -39,17 +39,6 @@ bool in_namespace(const char* link, ino_t initial) {
   return status && status->st_ino != initial;
 }
 
-Surroundings look_around() {
-  // The kernel gives its first namespaces fixed numbers.
-  constexpr ino_t first_pid_namespace = 0xEFFFFFFC;
-  constexpr ino_t first_cgroup_namespace = 0xEFFFFFFB;
-  // A pod may have the host's /run mounted, so that folder alone proves nothing.
-  return {.container = in_namespace("/proc/self/ns/pid", first_pid_namespace) ||
-                       in_namespace("/proc/self/ns/cgroup", first_cgroup_namespace),
-          .systemd = sys::stat_path("/run/systemd/system") &&
-                     sys::read_file_if_exists("/proc/1/comm") == "systemd\n"};
-}
-
 // The cgroup of the systemd unit that we run in, or else the top.
 sys::Path unit_of(const Hierarchy& hierarchy) {
   for (const sys::Path& cgroup : hierarchy.lineage()) {
@@ -82,8 +71,19 @@ sys::Bytes a_little_under(sys::Bytes limit) {
 
 }  // namespace
 
+Surroundings Surroundings::observe() {
+  // The kernel gives its first namespaces fixed numbers.
+  constexpr ino_t first_pid_namespace = 0xEFFFFFFC;
+  constexpr ino_t first_cgroup_namespace = 0xEFFFFFFB;
+  // A pod may have the host's /run mounted, so that folder alone proves nothing.
+  return {.container = in_namespace("/proc/self/ns/pid", first_pid_namespace) ||
+                       in_namespace("/proc/self/ns/cgroup", first_cgroup_namespace),
+          .systemd = sys::stat_path("/run/systemd/system") &&
+                     sys::read_file_if_exists("/proc/1/comm") == "systemd\n"};
+}
+
 Home Home::find(const sys::MountTable& mounts) {
-  return {locate(sys::read_file("/proc/self/cgroup"), mounts), look_around()};
+  return {locate(sys::read_file("/proc/self/cgroup"), mounts), Surroundings::observe()};
 }
 
 Home::Home(Layout layout, Surroundings surroundings) : layout_(std::move(layout)) {
@@ -155,6 +155,10 @@ void Home::require_controller(std::string_view controller, std::string_view key)
 
 void Home::require(const Limits& limits, std::span<const std::string_view> controllers) const {
   require_tenure();
+  require_controllers(limits, controllers);
+}
+
+void Home::require_controllers(const Limits& limits, std::span<const std::string_view> controllers) const {
   for (const std::string_view controller : controllers) {
     require_controller(controller, {});
   }

@@ -16,6 +16,8 @@ namespace ranchshim::cgroups {
 struct Surroundings {
   bool container = false;  // we are in a PID or cgroup namespace
   bool systemd = false;    // it is PID 1 here
+
+  static Surroundings observe();
 };
 
 // Only prepare() changes anything or needs root.
@@ -32,6 +34,9 @@ class Home {
 
   // Throws, with the remedy, unless a tree with these limits and controllers can be made here.
   void require(const Limits& limits, std::span<const std::string_view> controllers) const;
+  // Its two halves: that our cgroup is ours to subdivide, and that it has what is asked for.
+  void require_tenure() const;
+  void require_controllers(const Limits& limits, std::span<const std::string_view> controllers) const;
   // Unset memory comes a little under a limit above us, so that the launcher survives to report an
   // OOM kill. CPU comes down to the quota above us, since v1 refuses more.
   [[nodiscard]] Limits effective(const Limits& wanted) const;
@@ -55,7 +60,6 @@ class Home {
   };
 
   void settle_unified(Surroundings surroundings);
-  void require_tenure() const;
   void require_controller(std::string_view controller, std::string_view key) const;
   [[nodiscard]] std::optional<sys::Bytes> memory_above() const;
   [[nodiscard]] std::optional<sys::Millicores> quota_above() const;

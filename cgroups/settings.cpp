@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <limits>
 
+#include "cgroups/control.h"
+
 namespace ranchshim::cgroups {
 namespace {
 
 constexpr std::string_view swap_remedy = "boot with swapaccount=1";
 constexpr std::string_view quota_remedy = "use a kernel with CONFIG_CFS_BANDWIDTH";
 constexpr std::string_view io_remedy = "load the bfq module and choose that scheduler for the disk";
+constexpr std::string_view v1_reservation_file = "memory.soft_limit_in_bytes";
 constexpr std::string_view v1_quota_file = "cpu.cfs_quota_us";
 
 struct Quota {
@@ -75,8 +78,8 @@ void add_v1(const Limits& limits, std::vector<Setting>& settings) {
     settings.push_back({"memory", "memory", assign("memory.limit_in_bytes", limits.memory->count)});
   }
   if (limits.memory_reserved) {
-    settings.push_back(
-        {"memory_reserved", "memory", assign("memory.soft_limit_in_bytes", limits.memory_reserved->count)});
+    settings.push_back({"memory_reserved", "memory",
+                        assign(v1_reservation_file, limits.memory_reserved->count), "use cgroup v2"});
   }
   if (limits.swap) {
     settings.push_back(
@@ -107,7 +110,9 @@ void Setting::apply(const sys::Dir& cgroup) const {
   for (const auto& [file, value] : assignments) {
     try {
       cgroup.write(file, value);
-      applied = true;
+      // The newest kernels keep this file, and ignore what is written to it.
+      applied =
+          applied || file != v1_reservation_file || parse_value(cgroup.read(file)) <= parse_value(value);
     } catch (const sys::Error& error) {
       if (error.code() == EINVAL && file == v1_quota_file) {
         // A cgroup above the top of our view has a smaller quota, which binds the tenant as well.
@@ -127,8 +132,9 @@ sys::Error Setting::unsupported() const {
   for (const Assignment& assignment : assignments) {
     files += (files.empty() ? "" : " or ") + assignment.file;
   }
-  return sys::Error(fmt::format("cannot apply resources.{}: this kernel's cgroups have no {}", key, files),
-                    fmt::format("{}, or remove resources.{}", remedy, key));
+  return sys::Error(
+      fmt::format("cannot apply resources.{}: this kernel's cgroups have no working {}", key, files),
+      fmt::format("{}, or remove resources.{}", remedy, key));
 }
 
 std::vector<Setting> settings_for(const Limits& limits, Mode mode) {

@@ -11,6 +11,7 @@ lesser_network = shared_module(
   dependencies: dependency('libmnl'),
 )
 denied_calls = executable('denied-calls', 'support/denied_calls.cpp', dependencies: dependency('libseccomp'))
+cgroup_meter = executable('cgroup_meter', 'support/cgroup_meter.cpp', dependencies: cgroups_dep)
 
 # Debian's own Python is the one that has Debian's pytest.
 python = find_program('/usr/bin/python3', required: false, disabler: true)
@@ -18,7 +19,7 @@ in_vm = find_program('../scripts/in-vm')
 outside = {
   'env': {'RANCHSHIM_BUILD': meson.project_build_root()},
   'workdir': meson.project_source_root(),
-  'depends': [ranchshim_exe, lesser_network, denied_calls],
+  'depends': [ranchshim_exe, lesser_network, denied_calls, cgroup_meter],
   'timeout': 1500,
 }
 
