@@ -30,6 +30,8 @@ struct ClaimRequest {
   bool auto_range = false;           // pick one where `range` is empty
   std::vector<Publication> publications{};
   std::vector<Neighbour> neighbours{};
+
+  [[nodiscard]] bool picks() const { return !address || (auto_range && !range); }
 };
 
 // Held for the launcher's whole life. While no Network serves them, the ports refuse connections.

@@ -47,7 +47,25 @@ Action declare_run(CLI::App& app) {
   app.add_option("--set", options->assignments, "Override a key of the tenant file; may be repeated")
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false);
+  app.add_flag("--for-up", options->for_up)->group("");  // hidden: only `up` passes it
   return [options](const Words& command) { return run(*options, command); };
+}
+
+Action declare_up(CLI::App& app) {
+  auto options = std::make_shared<UpOptions>();
+  app.add_option("PATH", options->paths, "Tenant files, or directories of them")->type_name("")->required();
+  app.add_option("--max-log-size", options->max_log_size,
+                 "How much output to keep for each tenant; default: 32Mi")
+      ->type_name("SIZE");
+  return [options](const Words&) { return up(*options); };
+}
+
+Action declare_logs(CLI::App& app) {
+  auto options = std::make_shared<LogsOptions>();
+  add_name(app, options->name);
+  add_data_dir(app, options->data_dir);
+  app.add_flag("-f,--follow", options->follow, "Keep printing, across restarts");
+  return [options](const Words&) { return logs(*options); };
 }
 
 Action declare_check(CLI::App& app) {
@@ -105,6 +123,10 @@ constexpr auto commands = std::to_array<Command>({
      "  ranchshim run -c /etc/ranchshim/acme.toml\n"
      "  ranchshim run --name acme --set resources.memory=2Gi -- k3s server",
      declare_run, true},
+    {"up", "Run every tenant of some files, in the foreground; SIGHUP reads them again",
+     "  ranchshim up /etc/ranchshim\n"
+     "  ranchshim up acme.toml globex.toml --max-log-size 8Mi",
+     declare_up},
     {"check", "Validate tenant files, also against each other, and print their plans",
      "  ranchshim check acme.toml\n"
      "  ranchshim check /etc/ranchshim --json",
@@ -121,6 +143,10 @@ constexpr auto commands = std::to_array<Command>({
      "  ranchshim exec acme -- sh\n"
      "  ranchshim exec -- kubectl get nodes",
      declare_exec, true},
+    {"logs", "Print the output of a tenant that up runs, or ran",
+     "  ranchshim logs acme | tail\n"
+     "  ranchshim logs acme -f",
+     declare_logs},
     {"stop", "Stop a tenant, and wait until it is gone", "  ranchshim stop acme", declare_stop},
     {"kubeconfig", "Print a running tenant's admin kubeconfig, for use from outside",
      "  ranchshim kubeconfig acme > acme.yaml\n"

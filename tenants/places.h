@@ -14,6 +14,7 @@ inline constexpr std::string_view default_name = "default";
 
 // Relative to a data directory.
 inline constexpr std::string_view own_folder = ".ranchshim";
+inline constexpr std::string_view logs_folder = ".ranchshim/logs";
 inline constexpr std::string_view private_folder = ".ranchshim/private";
 inline constexpr std::string_view scratch_folder = ".ranchshim/scratch";
 

@@ -12,8 +12,22 @@ struct RunOptions {
   std::optional<std::string> name;
   std::optional<std::string> data_dir;
   std::vector<std::string> assignments;
+  bool for_up = false;
 };
 int run(const RunOptions& options, const std::vector<std::string>& command);
+
+struct UpOptions {
+  std::vector<std::string> paths;
+  std::optional<std::string> max_log_size;
+};
+int up(const UpOptions& options);
+
+struct LogsOptions {
+  std::optional<std::string> name;
+  std::optional<std::string> data_dir;
+  bool follow = false;
+};
+int logs(const LogsOptions& options);
 
 struct CheckOptions {
   std::vector<std::string> paths;

@@ -5,6 +5,7 @@
 #include "shim/output/log.h"
 #include "shim/scope.h"
 #include "shim/supervisor/supervisor.h"
+#include "shim/up/handover.h"
 #include "sys/files.h"
 #include "sys/process.h"
 #include "tenants/config/load.h"
@@ -36,12 +37,23 @@ tenants::Config configure(const RunOptions& options, const std::vector<std::stri
   return config;
 }
 
+tenants::Config configure(const RunOptions& options, const Handover& handover) {
+  tenants::Config config = tenants::parse_config(handover.text, options.file.value_or(""));
+  config.file = options.file;
+  return config;
+}
+
 }  // namespace
 
 int run(const RunOptions& options, const std::vector<std::string>& command) {
-  const tenants::Config config = configure(options, command);
-  const tenants::Surroundings here = tenants::Surroundings::observe();
+  const auto handover = options.for_up ? std::optional(receive_handover()) : std::nullopt;
+  const tenants::Config config = handover ? configure(options, *handover) : configure(options, command);
+  tenants::Surroundings here = tenants::Surroundings::observe();
+  here.one_of_many = options.for_up;
   tenants::Plan plan = tenants::make_plan(config, here);
+  if (handover) {
+    plan.claims.neighbours = handover->neighbours;
+  }
   log::set_tenant(plan.name);
   try {
     cgroups::Home home = cgroups::Home::find(here.mounts);
@@ -52,6 +64,9 @@ int run(const RunOptions& options, const std::vector<std::string>& command) {
     // From here a signal waits for the supervisor. A PID 1 would otherwise lose it.
     sys::Fd signals = sys::catch_signals(handled_signals());
     const Tenancy tenancy(std::move(plan), std::move(home));
+    if (handover) {
+      report_tenancy_taken();
+    }
     return supervise(tenancy, std::move(signals));
   } catch (const tenants::CommandError&) {
     throw;

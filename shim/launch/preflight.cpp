@@ -21,6 +21,8 @@ struct Capability {
 constexpr std::array<Capability, 2> needed{
     {{CAP_SYS_ADMIN, "CAP_SYS_ADMIN"}, {CAP_NET_ADMIN, "CAP_NET_ADMIN"}}};
 
+}  // namespace
+
 void require_privilege() {
   constexpr const char* hint =
       "run it with sudo, or in a privileged container (docker run --privileged; securityContext.privileged: "
@@ -38,8 +40,6 @@ void require_privilege() {
     }
   }
 }
-
-}  // namespace
 
 void preflight(const tenants::Plan& plan, const cgroups::Home& home) {
   require_privilege();

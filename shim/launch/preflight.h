@@ -6,6 +6,9 @@
 
 namespace ranchshim::shim {
 
+// Throws unless this process can make namespaces.
+void require_privilege();
+
 // Throws for the first thing that is missing. It changes nothing.
 void preflight(const tenants::Plan& plan, const cgroups::Home& home);
 

@@ -9,14 +9,6 @@
 namespace ranchshim::shim {
 namespace {
 
-rlimit raise_file_limit() {
-  rlimit original{};
-  sys::check(::getrlimit(RLIMIT_NOFILE, &original), "read the limit on open files");
-  const rlimit raised{original.rlim_max, original.rlim_max};
-  ::setrlimit(RLIMIT_NOFILE, &raised);
-  return original;
-}
-
 std::optional<tenants::Identity> recall(tenants::Plan& plan,
                                         const std::optional<tenants::DataDir>& data_dir) {
   if (data_dir) {
@@ -55,14 +47,23 @@ std::vector<netns::ClaimRequest::Neighbour> neighbours_of(const tenants::MountPl
 
 netns::Claims claim_network(const tenants::Plan& plan) {
   netns::ClaimRequest request = plan.claims;
-  // Reading every neighbour's record is only worth it where something is to be picked.
-  if (!request.address || (request.auto_range && !request.range)) {
+  // Reading every neighbour's record is only worth it where something is to be picked. `up` reads them
+  // once for all its launchers.
+  if (request.neighbours.empty() && request.picks()) {
     request.neighbours = neighbours_of(plan.mounts);
   }
   return netns::Claims(request);
 }
 
 }  // namespace
+
+rlimit raise_file_limit() {
+  rlimit original{};
+  sys::check(::getrlimit(RLIMIT_NOFILE, &original), "read the limit on open files");
+  const rlimit raised{original.rlim_max, original.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &raised);
+  return original;
+}
 
 Tenancy::Tenancy(tenants::Plan plan, cgroups::Home home)
     : plan_(std::move(plan)),

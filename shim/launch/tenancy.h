@@ -13,6 +13,9 @@
 
 namespace ranchshim::shim {
 
+// Raises the soft limit on open files to the hard one, and returns the limit as it was.
+rlimit raise_file_limit();
+
 class Tenancy {
  public:
   // On return the identity is durable. A refusal leaves nothing behind: whatever can be refused is

@@ -1,20 +1,46 @@
 #include "shim/output/log.h"
 
+#include <spdlog/details/null_mutex.h>
 #include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/base_sink.h>
+#include <unistd.h>
 
 #include <array>
 
 #include "shim/output/json.h"
+#include "sys/fd.h"
 #include "sys/text.h"
 
 namespace ranchshim::shim::log {
 namespace {
 
+class LineSink : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+ public:
+  std::function<void(std::string_view)> outlet;
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    spdlog::memory_buf_t line;
+    formatter_->format(message, line);
+    try {
+      if (outlet) {
+        outlet({line.data(), line.size()});
+      } else {
+        sys::write_all(STDERR_FILENO, {line.data(), line.size()}, "to stderr");
+      }
+    } catch (const sys::Error&) {
+      return;  // there is nowhere else to say it
+    }
+  }
+  void flush_() override {}
+};
+
 struct Logger {
   Logger() { sink.set_pattern("%v"); }
 
-  spdlog::logger sink{"ranchshim", std::make_shared<spdlog::sinks::stderr_sink_st>()};
+  std::shared_ptr<LineSink> lines = std::make_shared<LineSink>();
+  spdlog::logger sink{"ranchshim", lines};
+  std::string level = "info";
   Format format = Format::text;
   std::string tenant;
 };
@@ -57,10 +83,24 @@ std::string as_json(std::string_view level, std::string_view message, std::strin
 
 void configure(const std::string& level, Format format) {
   logger().sink.set_level(spdlog::level::from_str(level));
+  logger().level = level;
   logger().format = format;
   if (format == Format::json) {
     logger().sink.set_pattern(R"({"time":"%Y-%m-%dT%T.%eZ",%v)", spdlog::pattern_time_type::utc);
   }
+}
+
+Format format() {
+  return logger().format;
+}
+
+std::vector<std::string> flags() {
+  return {"--log-level=" + logger().level,
+          format() == Format::json ? "--log-format=json" : "--log-format=text"};
+}
+
+void divert(std::function<void(std::string_view)> outlet) {
+  logger().lines->outlet = std::move(outlet);
 }
 
 void set_tenant(std::string name) {

@@ -1,8 +1,10 @@
 // ranchshim's own messages, on stderr.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "sys/error.h"
 
@@ -13,6 +15,11 @@ enum class Level { debug, info, warn, error };
 
 // `level` is the name of a Level.
 void configure(const std::string& level, Format format);
+Format format();
+// The options that configure another ranchshim likewise.
+std::vector<std::string> flags();
+// Each later line, with its newline, goes to `outlet` instead of stderr. An empty one undoes that.
+void divert(std::function<void(std::string_view)> outlet);
 // Every later message names this tenant.
 void set_tenant(std::string name);
 

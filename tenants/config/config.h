@@ -68,6 +68,7 @@ struct SecurityConfig {
 
 struct Config {
   std::optional<sys::Path> file;
+  std::string text;  // as it was read
   Origins origins;
 
   std::optional<std::string> name;

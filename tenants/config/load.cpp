@@ -155,6 +155,7 @@ Config parse_config(std::string_view text, const std::string& source, std::span<
     apply(change, document);
   }
   Config config;
+  config.text = text;
   read_section(document, config);
   return config;
 }

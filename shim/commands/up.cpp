@@ -1,0 +1,166 @@
+#include "shim/commands/commands.h"
+#include "shim/exit_status.h"
+#include "shim/launch/preflight.h"
+#include "shim/launch/tenancy.h"
+#include "shim/logs/files.h"
+#include "shim/scope.h"
+#include "shim/up/crew.h"
+
+namespace ranchshim::shim {
+namespace {
+
+constexpr sys::Duration refresh_period{250};
+
+sys::Bytes log_size_from(const std::optional<std::string>& text) {
+  try {
+    const sys::Bytes size = text ? sys::parse_bytes(*text) : default_log_size;
+    if (size < least_log_size) {
+      throw sys::Error(fmt::format("{} is too small", sys::to_string(size)),
+                       fmt::format("give at least {}", sys::to_string(least_log_size)));
+    }
+    return size;
+  } catch (const sys::Error& error) {
+    throw sys::Error(fmt::format("--max-log-size: {}", error.what()), error.hint());
+  }
+}
+
+// Whether the roster can be used.
+bool accept(const Roster& roster, std::string_view consequence) {
+  for (const sys::Error& error : roster.errors) {
+    log::error(error);
+  }
+  if (!roster.errors.empty()) {
+    log::write(log::Level::error, consequence);
+  }
+  return roster.errors.empty();
+}
+
+// Turns signals into orders for the crew, and shows how it is doing.
+class Session {
+ public:
+  Session(std::function<Roster()> read, LauncherSettings settings, sys::Fd signals, bool may_show_table)
+      : read_roster_(std::move(read)),
+        settings_(std::move(settings)),
+        signals_(std::move(signals)),
+        console_(loop_, may_show_table),
+        crew_({loop_, console_, settings_, complaints_.second}),
+        signal_watch_(loop_, signals_.get(), [this] { read_signals(); }),
+        complaint_watch_(loop_, complaints_.first.fd(), [this] { read_complaints(); }) {}
+
+  int run(Roster roster) {
+    log::info("starting {} tenant{}", roster.tenants.size(), roster.tenants.size() == 1 ? "" : "s");
+    apply(std::move(roster));
+    loop_.run();
+    read_complaints();
+    if (!is_stopping_) {
+      log::write(log::Level::error, "every tenant has failed");
+      return exit_status::failure;
+    }
+    log::info("all tenants have stopped");
+    return exit_status::success;
+  }
+
+ private:
+  void apply(Roster roster) {
+    crew_.apply(std::move(roster));
+    is_settled_ = false;
+    refresh();
+  }
+
+  void read_signals() {
+    while (const auto number = sys::read_signal(signals_.get())) {
+      if (*number == SIGCHLD || is_stopping_) {
+        continue;
+      }
+      if (*number == SIGHUP) {
+        reload();
+      } else {
+        log::info("stopping all tenants");
+        is_stopping_ = true;
+        crew_.stop_all();
+      }
+    }
+    // As a container's PID 1 we inherit orphans too.
+    while (const auto child = sys::reap_one()) {
+      crew_.take(*child);
+    }
+    end_if_done();
+  }
+
+  void read_complaints() {
+    while (complaints_.first.is_readable()) {
+      console_.add(complaints_.first.receive().value().data);
+    }
+  }
+
+  void reload() {
+    if (Roster roster = read_roster_(); accept(roster, "reload refused; nothing was changed")) {
+      log::info("reloaded {} tenant{}", roster.tenants.size(), roster.tenants.size() == 1 ? "" : "s");
+      apply(std::move(roster));
+    }
+  }
+
+  void end_if_done() {
+    if (crew_.is_empty() || crew_.has_failed()) {
+      loop_.stop();
+    }
+  }
+
+  void refresh() {
+    const std::vector<Status> tenants = crew_.statuses();
+    const auto is_under_way = [](const Status& tenant) {
+      return tenant.state == State::queued || tenant.state == State::starting ||
+             tenant.state == State::stopping;
+    };
+    if (!is_settled_ && !is_stopping_ && std::none_of(tenants.begin(), tenants.end(), is_under_way)) {
+      is_settled_ = true;
+      log::info("tenants: {}", count_states(tenants));
+    }
+    console_.show(tenants);
+    if (console_.shows_table() || !(is_settled_ || is_stopping_)) {
+      next_refresh_.emplace(loop_, refresh_period, [this] { refresh(); });
+    }
+    end_if_done();
+  }
+
+  std::function<Roster()> read_roster_;
+  LauncherSettings settings_;
+  sys::Fd signals_;
+  std::pair<sys::Channel, sys::Channel> complaints_ = sys::Channel::pair();
+  Loop loop_;
+  Console console_;
+  Crew crew_;
+  Watch signal_watch_;
+  Watch complaint_watch_;
+  std::optional<Timer> next_refresh_;
+  bool is_settled_ = false;  // since the last reload, there was a moment with no start under way
+  bool is_stopping_ = false;
+};
+
+}  // namespace
+
+int up(const UpOptions& options) {
+  const sys::Bytes log_size = log_size_from(options.max_log_size);
+  require_privilege();
+  // From here a signal waits for the session. A PID 1 would otherwise lose it.
+  sys::Fd signals = sys::catch_signals({SIGCHLD, SIGHUP, SIGINT, SIGTERM});
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  const std::vector<sys::Path> paths(options.paths.begin(), options.paths.end());
+  cgroups::Home home = cgroups::Home::find(sys::read_mountinfo());
+  const auto read = [&] { return read_roster(paths, home); };
+  Roster roster = read();
+  if (!accept(roster, "no tenant was started")) {
+    return exit_status::failure;
+  }
+  netns::require_forwarding();
+  if (home.needs_scope()) {
+    reexec_in_scope("up");
+  }
+  // The launchers are then born in their leaf.
+  home.prepare();
+  LauncherSettings settings{log::flags(), log_size, raise_file_limit()};
+  return Session(read, std::move(settings), std::move(signals), log::format() == log::Format::text)
+      .run(std::move(roster));
+}
+
+}  // namespace ranchshim::shim

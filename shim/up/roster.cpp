@@ -1,0 +1,112 @@
+#include "shim/up/roster.h"
+
+#include <set>
+
+#include "shim/launch/preflight.h"
+#include "shim/state/registry.h"
+#include "tenants/config/document.h"
+#include "tenants/plan/conflicts.h"
+#include "tenants/plan/fleet.h"
+
+namespace ranchshim::shim {
+namespace {
+
+// Each text comes with its length, so no two values are spelt alike.
+std::string meaning_of(const tenants::Value& value) {
+  std::vector<std::string> items;
+  std::transform(value.items.begin(), value.items.end(), std::back_inserter(items), meaning_of);
+  if (value.kind == tenants::Value::Kind::table) {
+    std::sort(items.begin(), items.end());
+  }
+  return fmt::format("{} {}:{} {}:{} [{}]", static_cast<int>(value.kind), value.name.size(), value.name,
+                     value.text.size(), value.text, fmt::join(items, ","));
+}
+
+netns::ClaimRequest::Neighbour neighbour(const std::string& name, std::optional<netns::Address> address,
+                                         std::optional<netns::PortRange> range,
+                                         const std::vector<netns::Publication>& ports) {
+  netns::ClaimRequest::Neighbour result{name, address, range, {}};
+  for (const netns::Publication& port : ports) {
+    if (port.host_port && !(range && range->contains(*port.host_port))) {
+      result.ports.push_back(*port.host_port);
+    }
+  }
+  return result;
+}
+
+TenantSpec vetted_spec(const tenants::Plan& plan, const cgroups::Home& home) {
+  const tenants::Config& config = plan.config;
+  if (!config.name) {
+    throw sys::Error("the tenant has no name", R"(up needs one in each file: name = "acme")");
+  }
+  if (config.command.empty()) {
+    throw sys::Error("there is no command to run", R"(set command = ["program", "argument"])");
+  }
+  preflight(plan, home);
+  return {.name = plan.name,
+          .file = config.file.value(),
+          .text = config.text,
+          .meaning = meaning_of(tenants::parse_document(config.text, config.file.value())),
+          .data_dir = plan.mounts.data_dir,
+          .picks = plan.claims.picks(),
+          .stop_timeout = config.lifecycle.stop_timeout,
+          .backoff_max = std::chrono::minutes(5)};
+}
+
+Neighbours reservations(const std::vector<tenants::Plan>& plans) {
+  Neighbours reserved;
+  std::set<sys::Path> parents;
+  for (const tenants::Plan& plan : plans) {
+    reserved.push_back(neighbour(plan.name, plan.claims.address, plan.claims.range, foreseen_ports(plan)));
+    parents.insert(plan.mounts.data_dir.parent_path());
+  }
+  for (const Status& tenant : all_tenants()) {
+    reserved.push_back(neighbour(tenant.name, tenant.address, tenant.range, tenant.ports));
+  }
+  for (const sys::Path& parent : parents) {
+    for (const tenants::StoredTenant& tenant : tenants::tenants_stored_in(parent)) {
+      reserved.push_back(as_neighbour(tenant.identity));
+    }
+  }
+  return reserved;
+}
+
+void fill(Roster& roster, const std::vector<sys::Path>& paths, const cgroups::Home& home) {
+  tenants::Surroundings here = tenants::Surroundings::observe();
+  here.one_of_many = true;
+  here.is_pid_one = false;  // the plans are for the launchers
+  tenants::Fleet fleet = tenants::plan_fleet(paths, here);
+  roster.errors = std::move(fleet.errors);
+  for (const tenants::Plan& plan : fleet.plans) {
+    try {
+      roster.tenants.emplace(plan.name, vetted_spec(plan, home));
+    } catch (const sys::Error& error) {
+      const std::string& file = plan.config.file.value().native();
+      roster.errors.emplace_back(std::string_view(error.what()).starts_with(file)
+                                     ? error.what()
+                                     : fmt::format("{}: {}", file, error.what()),
+                                 plan.config.origins.locate(error.hint()));
+    }
+  }
+  roster.reserved = reservations(fleet.plans);
+}
+
+}  // namespace
+
+Roster read_roster(const std::vector<sys::Path>& paths, const cgroups::Home& home) {
+  Roster roster;
+  try {
+    fill(roster, paths, home);
+  } catch (const sys::Error& error) {
+    roster.errors.push_back(error);
+  } catch (const std::filesystem::filesystem_error& error) {
+    roster.errors.emplace_back(error.what());
+  }
+  return roster;
+}
+
+netns::ClaimRequest::Neighbour as_neighbour(const tenants::Identity& identity) {
+  return neighbour(identity.name, identity.address, identity.range, identity.ports);
+}
+
+}  // namespace ranchshim::shim
