@@ -2,6 +2,7 @@ cgroups_lib = static_library(
   'cgroups',
   'claim.cpp',
   'control.cpp',
+  'delegation.cpp',
   'hierarchy.cpp',
   'home.cpp',
   'leaf.cpp',

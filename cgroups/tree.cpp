@@ -101,6 +101,13 @@ Tree::~Tree() {
   }
 }
 
+void Tree::delegate(uid_t owner, std::span<const CharacterDevice> devices) const {
+  allow_only(claims_, devices);
+  for (const Claim& claim : claims_) {
+    give_root_to(claim, owner);
+  }
+}
+
 void Tree::enter() const {
   for (const Claim& claim : claims_) {
     // Moving one thread spares the kernel's global migration lock, which costs an RCU grace period.

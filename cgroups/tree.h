@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cgroups/claim.h"
+#include "cgroups/delegation.h"
 #include "cgroups/home.h"
 #include "cgroups/limits.h"
 #include "cgroups/usage.h"
@@ -27,6 +28,9 @@ class Tree {
   Tree(const Tree&) = delete;
   Tree& operator=(const Tree&) = delete;
   ~Tree();
+
+  // For a tenant whose root is the unprivileged `owner`, before it enters.
+  void delegate(uid_t owner, std::span<const CharacterDevice> devices) const;
 
   // For the tenant's init, while it has one thread: joins the tree and unshares the cgroup namespace.
   void enter() const;

@@ -14,6 +14,7 @@ namespace {
 
 // Launchers of different versions meet here, so these forms must not change:
 //   @ranchshim/ADDRESS                     the claim on an address
+//   @ranchshim/ids/FIRST                   the claim on a range of user ids
 //   @ranchshim/TOKEN/KIND/VALUE/TENANT     a label; KIND is ip, tcp, udp or any
 constexpr std::string_view listed_prefix = " @ranchshim/";
 
@@ -35,6 +36,10 @@ std::optional<sys::Fd> try_bind_name(const std::string& name) {
 
 std::optional<sys::Fd> try_claim_address(Address address) {
   return try_bind_name(to_string(address));
+}
+
+std::optional<sys::Fd> try_claim_ids(std::uint32_t first) {
+  return try_bind_name(fmt::format("ids/{}", first));
 }
 
 Labeller::Labeller(std::string tenant)

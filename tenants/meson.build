@@ -22,6 +22,7 @@ tenants_lib = static_library(
   'plan/profile.cpp',
   'plan/surroundings.cpp',
   'storage/data_dir.cpp',
+  'storage/id_range.cpp',
   'storage/identity.cpp',
   'storage/vetting.cpp',
   implicit_include_directories: false,

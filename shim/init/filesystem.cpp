@@ -4,6 +4,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
+#include "shim/init/devices.h"
 #include "sys/directory.h"
 #include "sys/files.h"
 #include "sys/mounts.h"
@@ -29,6 +30,10 @@ void replace_mount(const std::string& type, const sys::Path& target) {
   sys::mount_filesystem(type, target, kernel_flags);
 }
 
+void mount_staging() {
+  sys::mount_filesystem("tmpfs", staging, MS_NOSUID | MS_NODEV, "mode=700");
+}
+
 void make_tree_read_only(const sys::Path& source, const sys::Path& copy, const sys::MountTable& mounts) {
   sys::make_read_only(copy);
   for (const sys::MountEntry& mount : mounts) {
@@ -42,15 +47,15 @@ void make_tree_read_only(const sys::Path& source, const sys::Path& copy, const s
 }  // namespace
 
 Filesystem::Filesystem(const tenants::MountPlan& plan, const cgroups::Tree& tree,
-                       std::span<const tenants::GeneratedFile> files)
-    : plan_(plan) {
+                       std::span<const tenants::GeneratedFile> files, const UserNamespace* users)
+    : plan_(plan), users_(users), tenant_root_(users != nullptr ? users->root() : 0), points_(users) {
   // A slave, since a private copy would pin volumes that the host has since unmounted.
   sys::set_propagation("/", MS_SLAVE | MS_REC);
   const sys::MountTable inherited = sys::read_mountinfo();
   // Mount points and generated files get the modes that we ask for; the workload gets its umask back.
   const mode_t umask = ::umask(0);
   replace_mount("proc", "/proc");
-  sys::mount_filesystem("tmpfs", staging, MS_NOSUID | MS_NODEV, "mode=700");
+  mount_staging();
 
   stage_sources(inherited);
   detach_inherited(inherited);
@@ -59,8 +64,12 @@ Filesystem::Filesystem(const tenants::MountPlan& plan, const cgroups::Tree& tree
   }
   sys::mount_filesystem("sysfs", "/sys", kernel_flags);
   tree.mount_inside();
-  if (const sys::MountEntry* queues = sys::mount_holding(inherited, "/dev/mqueue");
-      queues != nullptr && queues->type == "mqueue") {
+  if (users != nullptr) {
+    // k3s takes a folder that it cannot write to for cgroups that it cannot use.
+    sys::check(::chown("/sys/fs/cgroup", tenant_root_, tenant_root_), "hand /sys/fs/cgroup to the tenant");
+    mount_private_devices(tenant_root_);
+  } else if (const sys::MountEntry* queues = sys::mount_holding(inherited, "/dev/mqueue");
+             queues != nullptr && queues->type == "mqueue") {
     replace_mount("mqueue", "/dev/mqueue");
   }
   place_covers();
@@ -71,11 +80,25 @@ Filesystem::Filesystem(const tenants::MountPlan& plan, const cgroups::Tree& tree
   ::umask(umask);
 }
 
-void Filesystem::finish(std::span<const tenants::GeneratedFile> shadow_files) {
-  for (const tenants::GeneratedFile& file : shadow_files) {
+void Filesystem::prepare_shadows(std::span<const tenants::GeneratedFile> files) {
+  for (const tenants::GeneratedFile& file : files) {
     if (const auto point = points_.find(file.target)) {
-      place_file(file, *point);
+      shadows_.push_back({*point, file.content ? *file.content : sys::read_file(*point), file.mode});
     }
+  }
+}
+
+void Filesystem::cross_over(const std::function<void()>& enter) {
+  sys::detach_mounts(staging);
+  enter();
+  tenant_root_ = 0;
+  sys::mount_filesystem("proc", "/proc", kernel_flags);
+  mount_staging();
+}
+
+void Filesystem::finish() {
+  for (const tenants::GeneratedFile& file : shadows_) {
+    place_file(file, file.target);
   }
   sys::detach_mounts(staging);
   // Last, or a pod's mounts would appear twice and kubelet could not unmount them. Nothing propagates
@@ -104,12 +127,18 @@ void Filesystem::stage_sources(const sys::MountTable& inherited) {
     const bool has_source = cover.kind == Kind::data || cover.kind == Kind::stored;
     staged_covers_.push_back(
         has_source ? stage(data_dir.open_file(cover.source, O_RDONLY | O_DIRECTORY).proc_path()) : "");
+    if (has_source && users_ != nullptr) {
+      users_->map_data(staged_covers_.back(), plan_.data_dir);
+    }
   }
   for (const tenants::Volume& volume : plan_.volumes) {
     const sys::Path source = sys::real_path(volume.source);
     staged_volumes_.push_back(stage(source));
     if (volume.read_only) {
       make_tree_read_only(source, staged_volumes_.back(), inherited);
+    }
+    if (users_ != nullptr) {
+      users_->map_volume(staged_volumes_.back(), volume);
     }
   }
   if (plan_.root == tenants::Root::overlay) {
@@ -161,13 +190,15 @@ void Filesystem::place_covers() {
     const sys::Path& source = staged_covers_[index++];
     if (cover.kind == Kind::hidden) {
       if (const auto point = points_.find(cover.target)) {
-        sys::mount_filesystem("tmpfs", *point, kernel_flags | MS_RDONLY, "mode=700");
+        mount_tmpfs(*point, kernel_flags | MS_RDONLY, 0700);
       }
       continue;
     }
     const sys::Path point = points_.make(cover.target, Type::directory);
     if (cover.kind == Kind::fresh) {
-      sys::mount_filesystem("tmpfs", point, MS_NOSUID | MS_NODEV, fmt::format("mode={:o}", cover.mode));
+      // A user namespace would lock these flags, and runc before 1.2 cannot make a read-only bind that keeps
+      // them.
+      mount_tmpfs(point, users_ != nullptr ? 0 : MS_NOSUID | MS_NODEV, cover.mode);
     } else {
       sys::move_mount(source, point);
       points_.distrust(point);
@@ -175,9 +206,14 @@ void Filesystem::place_covers() {
   }
 }
 
+void Filesystem::mount_tmpfs(const sys::Path& point, unsigned long flags, mode_t mode) const {
+  sys::mount_filesystem("tmpfs", point, flags, fmt::format("mode={0:o},uid={1},gid={1}", mode, tenant_root_));
+}
+
 void Filesystem::place_file(const tenants::GeneratedFile& file, const sys::Path& point) {
   const sys::Path source = next_staging_place();
   const sys::Fd made = sys::open_file(source, O_WRONLY | O_CREAT | O_EXCL, file.mode);
+  sys::check(::fchown(made.get(), tenant_root_, tenant_root_), "set the owner of {}", file.target);
   sys::check(::fchmod(made.get(), file.mode), "set the mode of {}", file.target);
   sys::write_all(made.get(), file.content ? *file.content : sys::read_file(point), file.target.native());
   sys::bind_tree(source, point);

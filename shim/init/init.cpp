@@ -28,10 +28,13 @@ void set_up(const InitSetup& setup, const sys::Channel& launcher) {
   // A terminal's signals then reach the workload once, by way of the launcher.
   sys::check(::setsid(), "start a session");
   setup.tree.enter();
+  if (setup.users != nullptr) {
+    setup.users->join_owned_namespaces();
+  }
   const std::string& hostname = setup.plan.hostname;
   sys::check(::sethostname(hostname.data(), hostname.size()), "set the hostname to {}", hostname);
 
-  Filesystem filesystem(setup.plan.mounts, setup.tree, setup.generated_files);
+  Filesystem filesystem(setup.plan.mounts, setup.tree, setup.generated_files, setup.users);
   // Init is confined as its children are, or they could have it act for them.
   const tenants::SecurityConfig& security = setup.plan.config.security;
   if (security.seccomp) {
@@ -39,7 +42,11 @@ void set_up(const InitSetup& setup, const sys::Channel& launcher) {
   }
   // The launcher's rules may be what loads conntrack, whose settings are among those to shadow.
   wait_for_network(launcher);
-  filesystem.finish(setup.shadow_files);
+  filesystem.prepare_shadows(setup.shadow_files);
+  if (setup.users != nullptr) {
+    filesystem.cross_over([&] { setup.users->become_root(launcher); });
+  }
+  filesystem.finish();
 
   sys::close_other_fds({launcher.fd()});
   sys::check(::setrlimit(RLIMIT_NOFILE, &setup.file_limit), "restore the limit on open files");

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cgroups/tree.h"
+#include "shim/init/user_namespace.h"
 #include "sys/channel.h"
 #include "tenants/plan/generated.h"
 
@@ -15,6 +16,7 @@ namespace ranchshim::shim {
 struct InitSetup {
   const tenants::Plan& plan;
   const cgroups::Tree& tree;
+  const UserNamespace* users;  // null: the tenant's root is the host's
   std::vector<tenants::GeneratedFile> generated_files;
   std::vector<tenants::GeneratedFile> shadow_files;
   rlimit file_limit;

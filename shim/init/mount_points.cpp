@@ -22,10 +22,17 @@ sys::Path MountPoints::resolve(const sys::Path& target) const {
 
 sys::Path MountPoints::make(const sys::Path& target, Type type) const {
   sys::Path real = resolve(target);
-  try {
+  const auto create = [&] {
     sys::make_directories(type == Type::directory ? real : real.parent_path(), 0755);
     if (!sys::stat_path(real)) {
       sys::open_file(real, O_RDONLY | O_CREAT | O_EXCL, 0644);
+    }
+  };
+  try {
+    if (users_ != nullptr) {
+      users_->create_at(real, create);
+    } else {
+      create();
     }
   } catch (const sys::Error& error) {
     throw error.with_hint(fmt::format(

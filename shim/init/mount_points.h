@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "shim/init/user_namespace.h"
 #include "sys/path.h"
 
 namespace ranchshim::shim {
@@ -14,6 +15,8 @@ class MountPoints {
  public:
   enum class Type { directory, file };
 
+  explicit MountPoints(const UserNamespace* users) : users_(users) {}
+
   // The real path of `target`, which is created if it is missing.
   [[nodiscard]] sys::Path make(const sys::Path& target, Type type) const;
   [[nodiscard]] std::optional<sys::Path> find(const sys::Path& target) const;
@@ -23,6 +26,7 @@ class MountPoints {
  private:
   [[nodiscard]] sys::Path resolve(const sys::Path& target) const;
 
+  const UserNamespace* users_;
   std::vector<sys::Path> tenant_directories_;
 };
 

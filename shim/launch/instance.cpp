@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <array>
 
+#include "shim/init/devices.h"
 #include "shim/init/init.h"
 #include "shim/output/log.h"
 #include "sys/files.h"
@@ -14,17 +16,32 @@ namespace {
 
 // The cgroup namespace comes later, once init is in the cgroup that is to be its root.
 constexpr int tenant_namespaces = CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC;
+// A user namespace brings the others.
+constexpr int set_up_namespaces = CLONE_NEWPID | CLONE_NEWNS;
+
+std::optional<UserNamespace> make_user_namespace(const Tenancy& tenancy, const cgroups::Tree& tree) {
+  if (!tenancy.plan().config.security.user_namespace) {
+    return std::nullopt;
+  }
+  UserNamespace users(tenancy.identity().ids.value());
+  guard_mapped_data(tenancy.data_dir());
+  tree.delegate(users.root(), allowed_devices(tenancy.plan().mounts));
+  users.share_pipes(std::array{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
+  return users;
+}
 
 sys::Child start_init(const Tenancy& tenancy, const cgroups::Tree& tree, const cgroups::Ceiling& ceiling,
-                      sys::Channel init_end, const sys::Channel& launcher_end) {
+                      const std::optional<UserNamespace>& users, sys::Channel init_end,
+                      const sys::Channel& launcher_end) {
   tenancy.data_dir().prepare(tenancy.plan().mounts);
   const InitSetup setup{
       .plan = tenancy.plan(),
       .tree = tree,
+      .users = users ? &*users : nullptr,
       .generated_files = tenants::generated_files(tenancy.plan(), tenancy.identity(), ceiling),
       .shadow_files = tenants::shadow_files(tenancy.identity(), ceiling),
       .file_limit = tenancy.original_file_limit()};
-  return {tenant_namespaces, [&] {
+  return {users ? set_up_namespaces : tenant_namespaces, [&] {
             // Or init would never see the end of the channel, should the launcher be dead already.
             ::close(launcher_end.fd());
             return run_init(setup, init_end);
@@ -41,14 +58,17 @@ Instance::Instance(Loop& loop, const Tenancy& tenancy, Listener listener,
     : listener_(std::move(listener)),
       limits_(tenancy.home().effective(tenancy.plan().config.resources)),
       tree_(tenancy.home(), tenancy.plan().name, limits_),
+      users_(make_user_namespace(tenancy, tree_)),
       channel_(std::move(ends.first)),
-      init_(start_init(tenancy, tree_, tenancy.home().ceiling(limits_), std::move(ends.second), channel_)) {
+      init_(start_init(tenancy, tree_, tenancy.home().ceiling(limits_), users_, std::move(ends.second),
+                       channel_)) {
   // Init builds its filesystem meanwhile.
   netns::Settings settings = tenancy.plan().network;
   settings.warn = log::warn;
   try {
-    network_.emplace(loop.context(), tenancy.claims(), settings,
-                     sys::open_file(fmt::format("/proc/{}/ns/net", init_.pid()), O_RDONLY));
+    network_.emplace(
+        loop.context(), tenancy.claims(), settings,
+        users_ ? users_->network() : sys::open_file(fmt::format("/proc/{}/ns/net", init_.pid()), O_RDONLY));
   } catch (const sys::Error&) {
     // An init that has failed takes its namespace with it. Its error is the cause.
     read_messages();
@@ -78,6 +98,9 @@ void Instance::signal_workload(int number) const {
 
 void Instance::exec(const message::Exec& request, std::span<const int, 3> streams,
                     const sys::Channel& session) const {
+  if (users_) {
+    users_->share_pipes(streams);
+  }
   send(channel_, request, std::array{streams[0], streams[1], streams[2], session.fd()});
 }
 

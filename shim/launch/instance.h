@@ -7,6 +7,7 @@
 #include "cgroups/tree.h"
 #include "netns/network.h"
 #include "shim/events.h"
+#include "shim/init/user_namespace.h"
 #include "shim/launch/tenancy.h"
 #include "shim/messages.h"
 
@@ -46,6 +47,7 @@ class Instance {
   Listener listener_;
   cgroups::Limits limits_;
   cgroups::Tree tree_;
+  std::optional<UserNamespace> users_;
   sys::Channel channel_;
   sys::Child init_;
   std::optional<netns::Network> network_;

@@ -73,6 +73,7 @@ Tenancy::Tenancy(tenants::Plan plan, cgroups::Home home)
       recorded_(recall(plan_, data_dir_)),
       entry_(plan_.name),
       claims_(claim_network(plan_)),
+      ids_(plan_, recorded_),
       identity_{.name = plan_.name,
                 .address = claims_.address(),
                 .hostname = plan_.hostname,
@@ -80,7 +81,8 @@ Tenancy::Tenancy(tenants::Plan plan, cgroups::Home home)
                 .range = claims_.range(),
                 .ports = claims_.publications(),
                 .profile = std::string(plan_.profile->name),
-                .adopted = plan_.adopted} {
+                .adopted = plan_.adopted,
+                .ids = ids_.range()} {
   netns::require_forwarding();
   home_.prepare();
   if (!data_dir_) {

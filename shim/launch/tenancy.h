@@ -7,6 +7,7 @@
 
 #include "cgroups/home.h"
 #include "netns/claims.h"
+#include "shim/launch/id_claim.h"
 #include "shim/state/runtime_entry.h"
 #include "tenants/plan/plan.h"
 #include "tenants/storage/data_dir.h"
@@ -39,6 +40,7 @@ class Tenancy {
   std::optional<tenants::Identity> recorded_;
   RuntimeEntry entry_;
   netns::Claims claims_;
+  IdClaim ids_;
   tenants::Identity identity_;
 };
 

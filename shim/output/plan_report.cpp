@@ -59,7 +59,9 @@ Json resources_of(const cgroups::Limits& limits) {
 
 Json security_of(const tenants::Plan& plan) {
   const tenants::SecurityConfig& security = plan.config.security;
-  return {{"seccomp", security.seccomp}, {"drop_capabilities", texts(security.drop_capabilities)}};
+  return {{"user_namespace", security.user_namespace},
+          {"seccomp", security.seccomp},
+          {"drop_capabilities", texts(security.drop_capabilities)}};
 }
 
 Json report(const tenants::Plan& plan) {

@@ -62,6 +62,7 @@ struct LifecycleConfig {
 };
 
 struct SecurityConfig {
+  bool user_namespace = false;
   bool seccomp = true;
   sys::Capabilities drop_capabilities;
 };

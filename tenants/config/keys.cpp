@@ -248,6 +248,8 @@ constexpr auto keys = std::to_array<Key>({
     {"lifecycle.stop_timeout", string, "The time from the first signal until the tenant is killed",
      [](const Value& v, Config& c) { c.lifecycle.stop_timeout = read_duration(v); }},
 
+    {"security.user_namespace", boolean, "Whether the tenant's root is an unprivileged user of the host",
+     [](const Value& v, Config& c) { c.security.user_namespace = v.as_boolean(); }},
     {"security.seccomp", boolean, "Whether system calls that change the whole machine are denied",
      [](const Value& v, Config& c) { c.security.seccomp = v.as_boolean(); }},
     {"security.drop_capabilities", list, "Capabilities that no process of the tenant has",

@@ -62,6 +62,9 @@ Identity identity_of(const Json& record) {
   }
   identity.profile = profile_named(record.value("profile", "none")).name;
   identity.adopted = record.value("adopted", false);
+  if (record.contains("id_range")) {
+    identity.ids = parse_id_range(record.at("id_range").get<std::string>());
+  }
   return identity;
 }
 
@@ -76,15 +79,18 @@ std::string serialize(const Identity& identity) {
                      {"host_port", port.host_port.value()},
                      {"host_ip", port.host_ip ? Json(to_string(*port.host_ip)) : Json()}});
   }
-  const Json record{{"format", identity_format},
-                    {"name", identity.name},
-                    {"address", to_string(identity.address)},
-                    {"hostname", identity.hostname},
-                    {"machine_id", identity.machine_id},
-                    {"port_range", identity.range ? Json(to_string(*identity.range)) : Json()},
-                    {"ports", ports},
-                    {"profile", identity.profile},
-                    {"adopted", identity.adopted}};
+  Json record{{"format", identity_format},
+              {"name", identity.name},
+              {"address", to_string(identity.address)},
+              {"hostname", identity.hostname},
+              {"machine_id", identity.machine_id},
+              {"port_range", identity.range ? Json(to_string(*identity.range)) : Json()},
+              {"ports", ports},
+              {"profile", identity.profile},
+              {"adopted", identity.adopted}};
+  if (identity.ids) {
+    record["id_range"] = to_string(*identity.ids);
+  }
   return record.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

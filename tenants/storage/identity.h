@@ -8,6 +8,7 @@
 
 #include "netns/claims.h"
 #include "sys/path.h"
+#include "tenants/storage/id_range.h"
 
 namespace ranchshim::tenants {
 
@@ -23,6 +24,7 @@ struct Identity {
   std::vector<netns::Publication> ports;  // each with its host_port
   std::string profile = "none";           // of the last start
   bool adopted = false;                   // its cluster was there before its first start
+  std::optional<IdRange> ids = {};        // once it has run in a user namespace
 };
 
 std::string serialize(const Identity& identity);
