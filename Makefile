@@ -6,7 +6,7 @@ PREFIX ?= /usr/local
 .NOTPARALLEL:
 
 all: build/build.ninja
-	ninja -C build ranchshim
+	ninja -C build ranchshim ranchshim-backup
 
 build/build.ninja:
 	scripts/install-packages build

@@ -25,6 +25,7 @@ subdir('netns')
 subdir('tenants')
 subdir('shim')
 
-ranchshim_exe = executable('ranchshim', 'shim/main.cpp', dependencies: shim_dep, install: true)
+ranchshim_exe = executable('ranchshim', launcher_main, dependencies: shim_dep, install: true)
+backup_exe = executable('ranchshim-backup', backup_main, dependencies: [shim_dep, backup_dep], install: true)
 
 subdir('tests')

@@ -109,6 +109,32 @@ Action declare_kubeconfig(CLI::App& app) {
   return [options](const Words&) { return kubeconfig(*options); };
 }
 
+Action declare_certs(CLI::App& app) {
+  auto options = std::make_shared<CertsOptions>();
+  add_name(app, options->name);
+  add_data_dir(app, options->data_dir);
+  add_json(app, options->json);
+  return [options](const Words&) { return certs(*options); };
+}
+
+Action declare_backup(CLI::App& app) {
+  auto options = std::make_shared<BackupOptions>();
+  add_name(app, options->name);
+  add_data_dir(app, options->data_dir);
+  app.add_option("--to", options->to, "The .tar.zst to write; - is stdout")->type_name("FILE")->required();
+  app.add_flag("--stop", options->stop, "Stop a running workload for the copy, then start it again");
+  return [options](const Words&) { return backup(*options); };
+}
+
+Action declare_restore(CLI::App& app) {
+  auto options = std::make_shared<RestoreOptions>();
+  app.add_option("NAME", options->name, "The tenant; default: the name in the backup")->type_name("");
+  add_data_dir(app, options->data_dir);
+  app.add_option("--from", options->from, "The backup to read; - is stdin")->type_name("FILE")->required();
+  app.add_flag("--replace", options->replace, "Delete the data that is there, once the backup is verified");
+  return [options](const Words&) { return restore(*options); };
+}
+
 Action declare_remove(CLI::App& app) {
   auto options = std::make_shared<RemoveOptions>();
   app.add_option("NAME", options->name, "The tenant")->type_name("")->required();
@@ -152,6 +178,18 @@ constexpr auto commands = std::to_array<Command>({
      "  ranchshim kubeconfig acme > acme.yaml\n"
      "  ranchshim kubeconfig acme --server acme.example.com",
      declare_kubeconfig},
+    {"certs", "Show a tenant's certificates, and which of them need renewing",
+     "  ranchshim certs acme\n"
+     "  ranchshim certs --data-dir /srv/acme --json",
+     declare_certs},
+    {"backup", "Write a tenant's data and identity to one .tar.zst",
+     "  ranchshim backup acme --to /srv/backups/acme.tar.zst --stop\n"
+     "  ranchshim backup --stop --to - | ssh vault 'cat >acme.tar.zst'",
+     declare_backup},
+    {"restore", "Verify a backup, and make it a stopped tenant's data",
+     "  ranchshim restore --from acme.tar.zst\n"
+     "  ranchshim restore acme --from acme.tar.zst --data-dir /srv/acme --replace",
+     declare_restore},
     {"remove", "Delete a stopped tenant's data",
      "  ranchshim remove acme\n"
      "  ranchshim remove acme --data-dir /srv/acme --yes",

@@ -1,6 +1,7 @@
 shim_lib = static_library(
   'shim',
   'cli.cpp',
+  'commands/certs.cpp',
   'commands/check.cpp',
   'commands/exec.cpp',
   'commands/kubeconfig.cpp',
@@ -49,3 +50,15 @@ shim_lib = static_library(
   dependencies: [tenants_dep, asio_dep, json_dep, dependency('spdlog'), dependency('CLI11'), dependency('libseccomp')],
 )
 shim_dep = declare_dependency(link_with: shim_lib, dependencies: tenants_dep)
+
+# The two programs differ only in what `backup` and `restore` do.
+launcher_main = files('commands/hand_over.cpp', 'main.cpp')
+backup_main = files(
+  'backup/draft.cpp',
+  'backup/progress.cpp',
+  'backup/stillness.cpp',
+  'backup/target.cpp',
+  'commands/backup.cpp',
+  'commands/restore.cpp',
+  'main.cpp',
+)

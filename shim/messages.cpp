@@ -22,6 +22,10 @@ auto fields(message::Signal& signal) {
   return std::tie(signal.number);
 }
 
+auto fields(message::Result& result) {
+  return std::tie(result.text);
+}
+
 auto fields(message::Exec& exec) {
   return std::tie(exec.terminal_type, exec.command);
 }

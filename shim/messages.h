@@ -50,11 +50,23 @@ struct Exec {
 // To the launcher, which answers by exiting.
 struct Stop {};
 
+// To the launcher: stop the workload, and start it again once this connection closes.
+struct Hold {};
+
+// The answer to Hold: no process of the tenant is left.
+struct Held {};
+
+// From an errand: what its work returned.
+struct Result {
+  std::string text;
+};
+
 }  // namespace message
 
 // A command may be of a newer release than the launcher that it talks to: add at the end, and change none.
-using Message = std::variant<message::Proceed, message::Started, message::Exited, message::Failed,
-                             message::Signal, message::Exec, message::Stop>;
+using Message =
+    std::variant<message::Proceed, message::Started, message::Exited, message::Failed, message::Signal,
+                 message::Exec, message::Stop, message::Hold, message::Held, message::Result>;
 
 struct Delivery {
   Message message;

@@ -11,6 +11,7 @@ sys_lib = static_library(
   'process.cpp',
   'text.cpp',
   'units.cpp',
+  'xattrs.cpp',
   implicit_include_directories: false,
   include_directories: root_include,
   dependencies: [fmt_dep, dependency('libcap')],

@@ -1,9 +1,12 @@
 json_dep = dependency('nlohmann_json')
+crypto_dep = dependency('libcrypto', version: '>= 3.0')
 
 subdir('profiles')
 
 tenants_lib = static_library(
   'tenants',
+  'certificates/certificate.cpp',
+  'certificates/scan.cpp',
   'config/document.cpp',
   'config/files.cpp',
   'config/keys.cpp',
@@ -24,8 +27,11 @@ tenants_lib = static_library(
   'storage/data_dir.cpp',
   'storage/id_range.cpp',
   'storage/identity.cpp',
+  'storage/swap.cpp',
   'storage/vetting.cpp',
   implicit_include_directories: false,
-  dependencies: [cgroups_dep, netns_dep, profiles_dep, json_dep, dependency('tomlplusplus')],
+  dependencies: [cgroups_dep, netns_dep, profiles_dep, json_dep, crypto_dep, dependency('tomlplusplus')],
 )
 tenants_dep = declare_dependency(link_with: tenants_lib, dependencies: [cgroups_dep, netns_dep, profiles_dep])
+
+subdir('backup')

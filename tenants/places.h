@@ -14,6 +14,10 @@ inline constexpr std::string_view default_name = "default";
 
 // Relative to a data directory.
 inline constexpr std::string_view own_folder = ".ranchshim";
+inline constexpr std::string_view lock_path = ".ranchshim/lock";
+inline constexpr std::string_view removal_mark_path = ".ranchshim/removing";
+inline constexpr std::string_view restore_folder = ".ranchshim/restore";
+inline constexpr std::string_view lost_and_found = "lost+found";
 inline constexpr std::string_view logs_folder = ".ranchshim/logs";
 inline constexpr std::string_view private_folder = ".ranchshim/private";
 inline constexpr std::string_view scratch_folder = ".ranchshim/scratch";

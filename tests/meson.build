@@ -19,7 +19,7 @@ in_vm = find_program('../scripts/in-vm')
 outside = {
   'env': {'RANCHSHIM_BUILD': meson.project_build_root()},
   'workdir': meson.project_source_root(),
-  'depends': [ranchshim_exe, lesser_network, denied_calls, cgroup_meter],
+  'depends': [ranchshim_exe, backup_exe, lesser_network, denied_calls, cgroup_meter],
   'timeout': 1500,
 }
 

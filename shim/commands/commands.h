@@ -63,6 +63,29 @@ struct KubeconfigOptions {
 };
 int kubeconfig(const KubeconfigOptions& options);
 
+struct CertsOptions {
+  std::optional<std::string> name;
+  std::optional<std::string> data_dir;
+  bool json = false;
+};
+int certs(const CertsOptions& options);
+
+struct BackupOptions {
+  std::optional<std::string> name;
+  std::optional<std::string> data_dir;
+  std::string to;
+  bool stop = false;
+};
+int backup(const BackupOptions& options);
+
+struct RestoreOptions {
+  std::optional<std::string> name;
+  std::optional<std::string> data_dir;
+  std::string from;
+  bool replace = false;
+};
+int restore(const RestoreOptions& options);
+
 struct RemoveOptions {
   std::string name;
   std::optional<std::string> data_dir;

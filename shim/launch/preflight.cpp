@@ -8,6 +8,7 @@
 
 #include "tenants/plan/adoption.h"
 #include "tenants/plan/command.h"
+#include "tenants/storage/data_dir.h"
 #include "tenants/storage/vetting.h"
 
 namespace ranchshim::shim {
@@ -43,6 +44,8 @@ void require_privilege() {
 
 void preflight(const tenants::Plan& plan, const cgroups::Home& home) {
   require_privilege();
+  // The checks below look into the data directory.
+  tenants::DataDir::finish_swap(plan.mounts.data_dir);
   tenants::require_volumes(plan);
   tenants::require_workdir(plan);
   tenants::require_command(plan);

@@ -6,12 +6,14 @@
 #include "sys/files.h"
 #include "sys/mountinfo.h"
 #include "tenants/places.h"
+#include "tenants/storage/swap.h"
 
 namespace ranchshim::tenants {
 namespace {
 
-constexpr const char* lock_file = "lock";
-constexpr const char* removal_mark = "removing";
+// Their names in the .ranchshim folder.
+constexpr const char* lock_file = &lock_path[own_folder.size() + 1];
+constexpr const char* removal_mark = &removal_mark_path[own_folder.size() + 1];
 
 sys::FileLock lock_or_refuse(const sys::Dir& root, const sys::Dir& own) {
   if (auto lock = sys::FileLock::try_acquire(own, lock_file)) {
@@ -63,7 +65,17 @@ void remove_all_but(const sys::Dir& dir, std::initializer_list<std::string_view>
 }  // namespace
 
 DataDir::DataDir(sys::Dir root, sys::Dir own)
-    : root_(std::move(root)), own_(std::move(own)), lock_(lock_or_refuse(root_, own_)) {}
+    : root_(std::move(root)), own_(std::move(own)), lock_(lock_or_refuse(root_, own_)) {
+  // Where there is no older data, what a killed restore left is the only sign that data was meant to be here.
+  if (is_swapping(root_) || (root_.stat(restore_folder) && holds_data(root_))) {
+    settle_restore(root_);
+  }
+}
+
+bool DataDir::finish_swap(const sys::Path& path) {
+  const auto root = sys::Dir::open_if_exists(path);
+  return root && is_swapping(*root) && lock_existing(path);
+}
 
 std::optional<DataDir> DataDir::lock_existing(const sys::Path& path) {
   auto root = sys::Dir::open_if_exists(path);
@@ -88,6 +100,11 @@ void DataDir::require_whole() const {
   if (own_.stat(removal_mark)) {
     throw sys::Error(fmt::format("the data directory {} is half removed", root_.path()),
                      fmt::format("finish that with: ranchshim remove NAME --data-dir {}", root_.path()));
+  }
+  if (root_.stat(restore_folder)) {
+    throw sys::Error(
+        fmt::format("a restore into {} was cut short, and there is no older data", root_.path()),
+        fmt::format("restore again; or, to start empty, delete {}", root_.path() / restore_folder));
   }
 }
 

@@ -10,17 +10,21 @@
 
 namespace ranchshim::tenants {
 
+// Taking the lock finishes or undoes a restore that was killed.
 class DataDir {
  public:
   // Nothing where ranchshim has never used the directory; then it changes nothing.
   static std::optional<DataDir> lock_existing(const sys::Path& path);
   // Makes the directory and its .ranchshim folder where they are missing.
   static DataDir create(const sys::Path& path);
+  // For those who read a directory without its lock. True where a restore's swap had to be finished.
+  static bool finish_swap(const sys::Path& path);
 
   [[nodiscard]] const sys::Dir& root() const { return root_; }
   [[nodiscard]] const sys::Dir& own() const { return own_; }
 
-  // Refuses a directory whose removal was cut short: it is neither the old tenant nor a new one.
+  // Refuses a directory whose removal or first restore was cut short: it is neither the old tenant nor a new
+  // one.
   void require_whole() const;
   // Durable on return. An unchanged record is not written again.
   void save(const Identity& identity) const;

@@ -1,0 +1,26 @@
+// Keeps a tenant from running for as long as it lives: by the data directory's lock, or by asking the
+// launcher that has it. The kernel ends either when this process dies.
+#pragma once
+
+#include <optional>
+
+#include "shim/state/status.h"
+#include "sys/channel.h"
+#include "tenants/storage/data_dir.h"
+
+namespace ranchshim::shim {
+
+class Stillness {
+ public:
+  // Refuses a running tenant unless `may_stop` is set.
+  Stillness(const Status& tenant, bool may_stop);
+
+  // Throws where the tenant may have run since.
+  void require_unbroken() const;
+
+ private:
+  std::optional<tenants::DataDir> locked_;
+  std::optional<sys::Channel> launcher_;
+};
+
+}  // namespace ranchshim::shim

@@ -1,0 +1,17 @@
+# libarchive brings ICU with it, so only ranchshim-backup links this.
+backup_deps = [tenants_dep, crypto_dep, dependency('libarchive'), dependency('libzstd')]
+
+backup_lib = static_library(
+  'backup',
+  'compression.cpp',
+  'digest.cpp',
+  'manifest.cpp',
+  'pack.cpp',
+  'selection.cpp',
+  'tar.cpp',
+  'tree_builder.cpp',
+  'unpack.cpp',
+  implicit_include_directories: false,
+  dependencies: [backup_deps, json_dep],
+)
+backup_dep = declare_dependency(link_with: backup_lib, dependencies: backup_deps)

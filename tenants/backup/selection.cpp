@@ -1,0 +1,59 @@
+#include "tenants/backup/selection.h"
+
+#include <set>
+
+#include "tenants/places.h"
+#include "tenants/plan/mounts.h"
+#include "tenants/profiles/profile.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+struct Rebuilt {
+  std::set<std::string> folders;
+  std::set<sys::Path> logs;
+};
+
+Rebuilt gather() {
+  Rebuilt rebuilt{.folders = {std::string(scratch_folder), std::string(logs_folder),
+                              private_directory("/var/log").source},
+                  .logs = {}};
+  for (const Profile& profile : profiles()) {
+    if (!profile.containerd_directory.empty()) {
+      rebuilt.folders.insert(sys::Path(profile.containerd_directory).lexically_relative(data_mount_point));
+    }
+    for (const sys::Path log : profile.log_files) {
+      rebuilt.logs.insert(log.lexically_relative(data_mount_point));
+    }
+  }
+  return rebuilt;
+}
+
+// k3s.log is rotated to k3s-TIME.log, which may then be compressed.
+bool is_log_or_rotation(std::string_view path, const sys::Path& log) {
+  if (path.ends_with(".gz")) {
+    path.remove_suffix(3);
+  }
+  if (!path.ends_with(".log")) {
+    return false;
+  }
+  const std::string prefix = sys::Path(log).replace_extension().native() + '-';
+  return path == log.native() || (path.starts_with(prefix) &&
+                                  path.find_first_not_of("0123456789T-.", prefix.size()) == path.size() - 3);
+}
+
+}  // namespace
+
+bool is_bookkeeping(const sys::Path& relative) {
+  const std::string& path = relative.native();
+  return path == lock_path || path == restore_folder || path == removal_mark_path || path == lost_and_found;
+}
+
+bool is_rebuilt(const sys::Path& relative) {
+  static const Rebuilt rebuilt = gather();
+  return rebuilt.folders.contains(relative.native()) ||
+         std::any_of(rebuilt.logs.begin(), rebuilt.logs.end(),
+                     [&](const sys::Path& log) { return is_log_or_rotation(relative.native(), log); });
+}
+
+}  // namespace ranchshim::tenants

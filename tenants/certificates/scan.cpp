@@ -1,0 +1,178 @@
+#include "tenants/certificates/scan.h"
+
+#include <array>
+#include <set>
+
+#include "sys/files.h"
+#include "tenants/places.h"
+#include "tenants/plan/mounts.h"
+#include "tenants/profiles/links.h"
+#include "tenants/profiles/profile.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+constexpr std::chrono::days warning_time{30};
+constexpr std::size_t max_file_size = std::size_t{1} << 20U;
+constexpr std::size_t max_sightings = 10000;
+
+// A folder, and where the tenant sees it.
+struct View {
+  sys::Dir dir;
+  sys::Path seen_at;
+
+  // Relative to `dir`, and free of symlinks.
+  [[nodiscard]] sys::Path resolve(const sys::Path& path) const {
+    const sys::Path target = resolve_as_tenant(dir, seen_at, path);
+    if (!sys::is_within(target, seen_at)) {
+      throw sys::Error(fmt::format("a symlink leads out of {}, and is not followed", seen_at),
+                       "put the file itself there, or check its target with openssl x509");
+    }
+    return target.lexically_relative(seen_at);
+  }
+};
+
+std::set<sys::Path> all_places() {
+  std::set<sys::Path> places;
+  for (const Profile& profile : profiles()) {
+    places.insert(profile.certificate_places.begin(), profile.certificate_places.end());
+  }
+  return places;
+}
+
+std::optional<View> view_of(const sys::Path& place, const sys::Path& data_dir, std::optional<pid_t> init) {
+  sys::Dir data = sys::Dir::open(data_dir);
+  if (sys::is_within(place, data_mount_point)) {
+    return View{std::move(data), data_mount_point};
+  }
+  const auto root = init ? sys::Dir::open_if_exists(fmt::format("/proc/{}/root", *init)) : std::nullopt;
+  auto dir = root ? root->subdir_if_exists(place.relative_path())
+                  : data.subdir_if_exists(private_directory(place).source);
+  if (!root && !dir && data_dir == sys::real_path(data_mount_point)) {
+    dir = sys::Dir::open("/").subdir_if_exists(place.relative_path());
+  }
+  return dir ? std::optional(View{std::move(*dir), place}) : std::nullopt;
+}
+
+// Nothing where the place does not exist.
+std::vector<sys::Path> files_at(const View& view, const sys::Path& place) {
+  const sys::Path relative = view.resolve(place);
+  const auto status = view.dir.stat(relative);
+  if (!status || !S_ISDIR(status->st_mode)) {
+    return status ? std::vector{place} : std::vector<sys::Path>{};
+  }
+  std::vector<sys::Path> files;
+  for (const std::string& name : view.dir.subdir(relative).list()) {
+    if (name.ends_with(".crt") || name.ends_with(".pem")) {
+      files.push_back(place / name);
+    }
+  }
+  return files;
+}
+
+std::string renewal(const sys::Path& file, const Certificate& certificate) {
+  if (!sys::is_within(file, data_mount_point)) {
+    return "it is your own: replace it, then restart the tenant";
+  }
+  const std::string_view program =
+      sys::is_within(file, sys::Path(data_mount_point) / "rke2") ? "rke2" : "k3s";
+  if (certificate.is_authority) {
+    return fmt::format("no start renews an authority: make a backup, then see \"{} certificate rotate-ca\"",
+                       program);
+  }
+  if (file.extension() == ".json") {
+    return fmt::format(
+        "restart the tenant; if it stays, delete this file and the Secret kube-system/{}-serving, and "
+        "restart again",
+        program);
+  }
+  return "restart the tenant: it renews its certificates only when it starts";
+}
+
+Sighting judge(const sys::Path& file, const Certificate& certificate, Time now) {
+  const std::int64_t days = std::chrono::floor<std::chrono::days>(certificate.not_after - now).count();
+  if (certificate.not_after < now) {
+    return {file, Validity::expired, certificate, days, "it has expired", renewal(file, certificate)};
+  }
+  if (certificate.not_before > now) {
+    return {
+        file,
+        Validity::not_yet_valid,
+        certificate,
+        days,
+        "it is not yet valid",
+        "check this node's clock; if that is right, the certificate was made under a wrong one: replace it"};
+  }
+  if (days < warning_time.count()) {
+    return {file,
+            Validity::expiring,
+            certificate,
+            days,
+            fmt::format("it expires in {} day{}", days, days == 1 ? "" : "s"),
+            renewal(file, certificate)};
+  }
+  return {file, Validity::ok, certificate, days};
+}
+
+Sighting unreadable(const sys::Path& file, const sys::Error& error) {
+  return {.file = file,
+          .problem = error.what(),
+          .remedy = error.hint().empty() ? "put it back from a backup, or replace it" : error.hint()};
+}
+
+void scan_file(const View& view, const sys::Path& file, std::vector<Sighting>& sightings) {
+  const Time now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  try {
+    const std::string bytes = view.dir.read(view.resolve(file), max_file_size);
+    const CertificateFile parsed =
+        file.extension() == ".json" ? parse_secret(bytes) : parse_certificates(bytes);
+    for (const Certificate& certificate : parsed.certificates) {
+      sightings.push_back(judge(file, certificate, now));
+    }
+    if (parsed.damage) {
+      sightings.push_back(unreadable(file, sys::Error(*parsed.damage)));
+    }
+  } catch (const sys::Error& error) {
+    sightings.push_back(unreadable(file, error));
+  }
+}
+
+}  // namespace
+
+std::string_view to_string(Validity validity) {
+  constexpr std::array<std::string_view, 5> names{"ok", "expiring", "expired", "not-yet-valid", "unreadable"};
+  return names.at(static_cast<std::size_t>(validity));
+}
+
+bool may_have_certificates(const sys::Path& data_dir, std::optional<pid_t> init) {
+  const std::set<sys::Path> places = all_places();
+  return std::any_of(places.begin(), places.end(), [&](const sys::Path& place) {
+    try {
+      const auto view = view_of(place, data_dir, init);
+      return view && view->dir.stat(place.lexically_relative(view->seen_at));
+    } catch (const sys::Error&) {
+      return true;  // A symlink, say. The scan will tell.
+    }
+  });
+}
+
+std::vector<Sighting> scan_certificates(const sys::Path& data_dir, std::optional<pid_t> init) {
+  std::vector<Sighting> sightings;
+  for (const sys::Path& place : all_places()) {
+    try {
+      const auto view = view_of(place, data_dir, init);
+      for (const sys::Path& file : view ? files_at(*view, place) : std::vector<sys::Path>{}) {
+        if (sightings.size() >= max_sightings) {
+          throw sys::Error(fmt::format("the search ends after {} certificates", max_sightings),
+                           "remove those that are not in use");
+        }
+        scan_file(*view, file, sightings);
+      }
+    } catch (const sys::Error& error) {
+      sightings.push_back(unreadable(place, error));
+    }
+  }
+  return sightings;
+}
+
+}  // namespace ranchshim::tenants
