@@ -42,6 +42,23 @@ std::optional<sys::Fd> try_claim_ids(std::uint32_t first) {
   return try_bind_name(fmt::format("ids/{}", first));
 }
 
+std::vector<Address> claimed_addresses() {
+  const std::string sockets = sys::read_file("/proc/self/net/unix");
+  std::vector<Address> addresses;
+  for (const std::string_view line : sys::split(sockets, "\n")) {
+    const std::size_t start = line.find(listed_prefix);
+    try {
+      if (start != std::string_view::npos &&
+          line.find('/', start + listed_prefix.size()) == std::string_view::npos) {
+        addresses.push_back(parse_address(line.substr(start + listed_prefix.size())));
+      }
+    } catch (const sys::Error&) {
+      // Anyone can bind such a name.
+    }
+  }
+  return addresses;
+}
+
 Labeller::Labeller(std::string tenant)
     : tenant_(std::move(tenant)), token_(fmt::format("{:08x}", std::random_device()())) {}
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "netns/address.h"
 #include "sys/fd.h"
@@ -14,6 +15,8 @@ namespace ranchshim::netns {
 
 // The claim itself. Nothing where someone else has it.
 std::optional<sys::Fd> try_claim_address(Address address);
+// Those that live launchers hold.
+std::vector<Address> claimed_addresses();
 // The same for the range of user ids that starts at `first`.
 std::optional<sys::Fd> try_claim_ids(std::uint32_t first);
 

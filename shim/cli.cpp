@@ -75,6 +75,16 @@ Action declare_check(CLI::App& app) {
   return [options](const Words&) { return check(*options); };
 }
 
+Action declare_doctor(CLI::App& app) {
+  auto options = std::make_shared<DoctorOptions>();
+  app.add_option("PATH", options->paths, "Tenant files to budget for, or directories of them")->type_name("");
+  app.add_option("--tenants", options->tenants, "How many tenants to budget for")
+      ->check(CLI::Range(1U, 1'000'000U).description(""))
+      ->type_name("N");
+  add_json(app, options->json);
+  return [options](const Words&) { return examine_node(*options); };
+}
+
 Action declare_list(CLI::App& app) {
   auto options = std::make_shared<ListOptions>();
   add_json(app, options->json);
@@ -157,6 +167,11 @@ constexpr auto commands = std::to_array<Command>({
      "  ranchshim check acme.toml\n"
      "  ranchshim check /etc/ranchshim --json",
      declare_check},
+    {"doctor", "Check that this node can carry the tenants; it changes nothing",
+     "  ranchshim doctor\n"
+     "  ranchshim doctor --tenants 20\n"
+     "  ranchshim doctor /etc/ranchshim --json",
+     declare_doctor},
     {"list", "List the tenants on this node",
      "  ranchshim list\n"
      "  ranchshim list --json | jq -r '.[].name'",

@@ -35,7 +35,7 @@ virtual_machines = {
   'collisions-v1': ['v1', 'tests/vm/test_collisions.py'],
   'collisions-v2': ['v2', 'tests/vm/test_collisions.py'],
   'host-network': ['v2', 'tests/vm/test_host_network.py'],
-  'systemd': ['systemd', 'tests/vm/test_systemd.py'],
+  'systemd': ['systemd', ['tests/vm/test_doctor.py', 'tests/vm/test_systemd.py']],
 }
 
 foreach name, vm : virtual_machines

@@ -37,11 +37,12 @@ int receive(int socket, int flags, const std::function<void(const nlmsghdr*)>& v
 
 }  // namespace
 
-Message::Message(unsigned type, unsigned flags, std::uint16_t resource) : buffer_(header_size) {
+Message::Message(unsigned type, unsigned flags, std::uint16_t resource, std::uint8_t family)
+    : buffer_(header_size) {
   nlmsghdr* const header = mnl_nlmsg_put_header(buffer_.data());
   header->nlmsg_type = static_cast<std::uint16_t>(type);
   header->nlmsg_flags = static_cast<std::uint16_t>(NLM_F_REQUEST | flags);
-  *static_cast<nfgenmsg*>(mnl_nlmsg_put_extra_header(header, sizeof(nfgenmsg))) = {AF_INET, NFNETLINK_V0,
+  *static_cast<nfgenmsg*>(mnl_nlmsg_put_extra_header(header, sizeof(nfgenmsg))) = {family, NFNETLINK_V0,
                                                                                    htons(resource)};
 }
 

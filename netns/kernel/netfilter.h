@@ -1,6 +1,8 @@
 // The netlink socket and the messages that nftables and conntrack share, through libmnl.
 #pragma once
 
+#include <sys/socket.h>
+
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -13,10 +15,10 @@ struct nlmsghdr;
 
 namespace ranchshim::netns {
 
-// A message about IPv4, being built.
+// A message being built.
 class Message {
  public:
-  Message(unsigned type, unsigned flags, std::uint16_t resource = 0);
+  Message(unsigned type, unsigned flags, std::uint16_t resource = 0, std::uint8_t family = AF_INET);
 
   Message& put(int attribute, std::span<const std::byte> data);
   Message& put(int attribute, const std::string& text);

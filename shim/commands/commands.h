@@ -35,6 +35,13 @@ struct CheckOptions {
 };
 int check(const CheckOptions& options);
 
+struct DoctorOptions {
+  std::vector<std::string> paths;
+  unsigned tenants = 1;
+  bool json = false;
+};
+int examine_node(const DoctorOptions& options);
+
 struct ListOptions {
   bool json = false;
 };

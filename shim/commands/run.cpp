@@ -1,4 +1,5 @@
 #include "shim/commands/commands.h"
+#include "shim/doctor/doctor.h"
 #include "shim/init/init.h"
 #include "shim/launch/preflight.h"
 #include "shim/launch/tenancy.h"
@@ -58,6 +59,7 @@ int run(const RunOptions& options, const std::vector<std::string>& command) {
   try {
     cgroups::Home home = cgroups::Home::find(here.mounts);
     preflight(plan, home);
+    doctor::require_fit_host(plan, here);
     if (home.needs_scope()) {
       reexec_in_scope(plan.name);
     }

@@ -1,0 +1,169 @@
+// Checks of what all tenants share, against an allowance for each. docs/doctor.md lists the allowances.
+#include <sys/inotify.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "cgroups/home.h"
+#include "shim/doctor/checks.h"
+
+namespace ranchshim::shim::doctor {
+namespace {
+
+struct Allowance {
+  std::uint64_t node;        // for everything that is not a tenant
+  std::uint64_t kubernetes;  // for a tenant with a Kubernetes profile
+  std::uint64_t plain;       // for any other tenant
+
+  [[nodiscard]] std::uint64_t of(const tenants::Plan& plan) const {
+    return plan.profile->is_kubernetes() ? kubernetes : plain;
+  }
+};
+
+constexpr Allowance inotify_instances{64, 32, 1};
+constexpr Allowance inotify_watches{4096, 4096, 64};
+constexpr Allowance connections{16384, 8192, 256};
+constexpr Allowance neighbours{256, 64, 2};
+constexpr Allowance tasks{1024, 1024, 32};
+constexpr Allowance open_files{8192, 8192, 256};
+constexpr Allowance keys{200, 256, 0};
+constexpr Allowance key_bytes{20000, std::uint64_t{256} * 25, 0};
+constexpr Allowance mebibytes{0, 1024, 16};
+
+template <typename Share>
+std::uint64_t total(const Subject& subject, const Share& share_of) {
+  constexpr std::uint64_t beyond_any_machine = std::uint64_t{1} << 30U;
+  std::uint64_t sum = 0;
+  for (const tenants::Plan& plan : subject.plans) {
+    sum += std::min(share_of(plan), beyond_any_machine);
+  }
+  return subject.scaled(sum);
+}
+
+std::uint64_t need(const Subject& subject, const Allowance& allowance) {
+  return allowance.node + total(subject, [&](const tenants::Plan& plan) { return allowance.of(plan); });
+}
+
+Verdict judge(const Subject& subject, std::string_view what, std::uint64_t limit, std::uint64_t needed,
+              std::string remedy) {
+  if (limit < needed) {
+    return warn(fmt::format("{} is {}; allow {} for {}", what, limit, needed, subject.headcount()),
+                std::move(remedy));
+  }
+  return ok(fmt::format("{} is {}, enough for {} ({})", what, limit, subject.headcount(), needed));
+}
+
+Verdict judge_sysctl(const Subject& subject, std::string_view name, std::uint64_t needed) {
+  const auto limit = read_sysctl(name);
+  if (!limit) {
+    return subject.here.on_host_network ? not_checked(fmt::format("this kernel has no {}", name), {})
+                                        : hidden_by_container(name);
+  }
+  return judge(subject, name, *limit, needed, sysctl_remedy(name, std::to_string(std::bit_ceil(needed))));
+}
+
+}  // namespace
+
+Verdict check_inotify_free(const Subject& subject) {
+  if (!subject.runs_kubernetes()) {
+    return ok("no tenant runs Kubernetes");
+  }
+  const sys::Fd instance(::inotify_init1(IN_CLOEXEC));
+  if (!instance && errno == EMFILE) {
+    constexpr std::string_view setting = "fs.inotify.max_user_instances";
+    const std::uint64_t limit = read_sysctl(setting).value_or(0);
+    return fail(
+        fmt::format("all {} inotify instances of uid {} are in use: Kubernetes would exit at its start",
+                    limit, ::geteuid()),
+        sysctl_remedy(setting, std::to_string(std::max<std::uint64_t>(limit * 2, 512))));
+  }
+  sys::check(instance.get(), "create an inotify instance");
+  return ok("an inotify instance is free");
+}
+
+Verdict check_inotify_instances(const Subject& subject) {
+  return judge_sysctl(subject, "fs.inotify.max_user_instances", need(subject, inotify_instances));
+}
+
+Verdict check_inotify_watches(const Subject& subject) {
+  return judge_sysctl(subject, "fs.inotify.max_user_watches", need(subject, inotify_watches));
+}
+
+Verdict check_conntrack(const Subject& subject) {
+  constexpr std::string_view setting = "net.netfilter.nf_conntrack_max";
+  const auto in_use = read_sysctl("net.netfilter.nf_conntrack_count");
+  if (!in_use) {
+    return not_checked("nf_conntrack is not loaded yet",
+                       "on the node, run `modprobe nf_conntrack`, and ask again");
+  }
+  Allowance allowance = connections;
+  allowance.node = std::max(allowance.node, *in_use);
+  return judge_sysctl(subject, setting, need(subject, allowance));
+}
+
+Verdict check_neighbours(const Subject& subject) {
+  // One table serves every network namespace, and only the first shows its size.
+  return judge_sysctl(subject, "net.ipv4.neigh.default.gc_thresh3", need(subject, neighbours));
+}
+
+Verdict check_pids(const Subject& subject) {
+  const std::uint64_t of_tenants = total(subject, [](const tenants::Plan& plan) {
+    return std::min(tasks.of(plan), plan.config.resources.pids.value_or(tasks.of(plan)));
+  });
+  Verdict verdict = worst_of({judge_sysctl(subject, "kernel.pid_max", tasks.node + of_tenants),
+                              judge_sysctl(subject, "kernel.threads-max", tasks.node + of_tenants)});
+  if (const auto limit = cgroups::Home::find(subject.here.mounts).pids_above()) {
+    return worst_of({verdict, judge(subject, "the pids limit over the launcher", *limit, of_tenants,
+                                    "raise it: TasksMax= under systemd, podPidsLimit in the node's kubelet, "
+                                    "--pids-limit for Docker and Podman")});
+  }
+  return verdict;
+}
+
+Verdict check_open_files(const Subject& subject) {
+  rlimit own{};
+  sys::check(::getrlimit(RLIMIT_NOFILE, &own), "read the limit on open files");
+  const std::uint64_t each = subject.runs_kubernetes() ? open_files.kubernetes : open_files.plain;
+  return worst_of(
+      {judge_sysctl(subject, "fs.file-max", need(subject, open_files)),
+       judge(subject, "the hard limit on a process's open files", own.rlim_max, each,
+             "raise it: LimitNOFILE=1048576 under systemd, --ulimit nofile=1048576 for Docker and "
+             "Podman, `ulimit -n 1048576` in a shell")});
+}
+
+Verdict check_keys(const Subject& subject) {
+  // runc makes a keyring for each container. A tenant's kubelet cannot raise these, as it would elsewhere.
+  if (!read_sysctl("kernel.keys.root_maxkeys")) {
+    return ok("this kernel has no keyrings to run out of");
+  }
+  return worst_of({judge_sysctl(subject, "kernel.keys.root_maxkeys", need(subject, keys)),
+                   judge_sysctl(subject, "kernel.keys.root_maxbytes", need(subject, key_bytes))});
+}
+
+Verdict check_memory(const Subject& subject) {
+  struct sysinfo machine {};
+  sys::check(::sysinfo(&machine), "ask for the size of memory");
+  const std::uint64_t installed = std::uint64_t{machine.totalram} * machine.mem_unit;
+  const auto ceiling = cgroups::Home::find(subject.here.mounts).ceiling({}).memory;
+  const bool limited = ceiling && ceiling->count < installed;
+  const std::uint64_t there = (limited ? ceiling->count : installed) >> 20U;
+  const std::uint64_t needed = total(subject, [](const tenants::Plan& plan) {
+    const cgroups::Limits& limits = plan.config.resources;
+    const sys::Bytes usual = sys::mebibytes(mebibytes.of(plan));
+    return limits.memory_reserved.value_or(limits.memory.value_or(usual)).count >> 20U;
+  });
+  const std::string message =
+      fmt::format("{} {} MiB; {} MiB for {}", limited ? "the limit over the launcher is" : "the node has",
+                  there, needed, subject.headcount());
+  if (there < needed) {
+    return warn(message + " is more than that",
+                fmt::format("run fewer tenants here, lower their resources.memory_reserved, or {}",
+                            limited ? "raise that limit" : "add memory"));
+  }
+  return ok(message + " fits");
+}
+
+}  // namespace ranchshim::shim::doctor

@@ -1,0 +1,87 @@
+#include "shim/doctor/doctor.h"
+
+#include <array>
+
+#include "shim/doctor/checks.h"
+
+namespace ranchshim::shim::doctor {
+namespace {
+
+enum class When { on_request, at_each_launch };
+
+struct Check {
+  std::string_view id;
+  Verdict (*make)(const Subject&);
+  When when = When::on_request;
+};
+
+// A launch finds out about privileges, cgroups, forwarding and containerd's filesystem by itself.
+constexpr auto checks = std::to_array<Check>({
+    {"privileges", check_privileges},
+    {"namespaces", check_namespaces, When::at_each_launch},
+    {"cgroup-mode", check_cgroup_mode},
+    {"cgroup-delegation", check_cgroup_delegation},
+    {"cgroup-controllers", check_cgroup_controllers},
+    {"rancher-version", check_rancher_version, When::at_each_launch},
+    {"network-modules", check_network_modules},
+    {"kubernetes-modules", check_kubernetes_modules},
+    {"legacy-iptables", check_legacy_iptables},
+    {"kmsg", check_kmsg, When::at_each_launch},
+    {"inotify-free", check_inotify_free, When::at_each_launch},
+    {"inotify-instances", check_inotify_instances},
+    {"inotify-watches", check_inotify_watches},
+    {"conntrack", check_conntrack},
+    {"neighbours", check_neighbours},
+    {"pids", check_pids},
+    {"open-files", check_open_files},
+    {"keys", check_keys},
+    {"memory", check_memory},
+    {"data-filesystem", check_data_filesystem},
+    {"data-space", check_data_space},
+    {"data-fsync", check_data_fsync},
+    {"pool", check_pool},
+    {"port-ranges", check_port_ranges},
+    {"forwarding", check_forwarding},
+    {"forward-drop", check_forward_drop},
+    {"nm-cloud-setup", check_nm_cloud_setup},
+    {"network-manager", check_network_manager},
+    {"selinux", check_selinux},
+    {"leftovers", check_leftovers},
+});
+
+// One check's trouble hides no other's result.
+Verdict make(const Check& check, const Subject& subject) {
+  try {
+    return check.make(subject);
+  } catch (const sys::Error& error) {
+    const bool denied = error.code() == EACCES || error.code() == EPERM;
+    return not_checked(error.what(), denied ? needs_root().remedy : error.hint());
+  } catch (const std::filesystem::filesystem_error& error) {
+    return not_checked(error.what(), {});
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> examine(const Subject& subject) {
+  std::vector<Finding> findings;
+  findings.reserve(checks.size());
+  for (const Check& check : checks) {
+    findings.push_back({check.id, make(check, subject)});
+  }
+  return findings;
+}
+
+void require_fit_host(const tenants::Plan& plan, const tenants::Surroundings& here) {
+  const Subject subject{here, {&plan, 1}};
+  for (const Check& check : checks) {
+    if (check.when != When::at_each_launch) {
+      continue;
+    }
+    if (const Verdict verdict = make(check, subject); verdict.level == Level::fail) {
+      throw sys::Error(verdict.message, verdict.remedy);
+    }
+  }
+}
+
+}  // namespace ranchshim::shim::doctor

@@ -1,0 +1,24 @@
+// Whether this node can carry the tenants, and what to do where it cannot.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "shim/doctor/subject.h"
+#include "shim/doctor/verdict.h"
+
+namespace ranchshim::shim::doctor {
+
+struct Finding {
+  std::string_view id;
+  Verdict verdict;
+};
+
+// One finding for each check, always in the same order.
+std::vector<Finding> examine(const Subject& subject);
+
+// The checks that are cheap and whose failure would otherwise show as a hang or a late crash.
+// Throws the first failure, with its remedy.
+void require_fit_host(const tenants::Plan& plan, const tenants::Surroundings& here);
+
+}  // namespace ranchshim::shim::doctor

@@ -1,0 +1,137 @@
+// Checks of privileges, kernel features and modules.
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "shim/doctor/checks.h"
+#include "shim/doctor/modules.h"
+#include "shim/doctor/rancher_version.h"
+#include "shim/launch/preflight.h"
+#include "sys/files.h"
+
+namespace ranchshim::shim::doctor {
+namespace {
+
+using Names = std::vector<std::string_view>;
+
+Names those(std::span<const Module> modules, Presence presence) {
+  Names names;
+  for (const Module& module : modules) {
+    if (presence_of(module) == presence) {
+      names.push_back(module.name);
+    }
+  }
+  return names;
+}
+
+std::string load_remedy(const Names& names) {
+  return fmt::format("on the node, run `modprobe -a {}`, and list them in /etc/modules-load.d/ranchshim.conf",
+                     fmt::join(names, " "));
+}
+
+Verdict judge_modules(std::span<const Module> modules, Level if_missing, std::string_view user) {
+  if (const Names missing = those(modules, Presence::missing); !missing.empty()) {
+    return {
+        if_missing, fmt::format("the kernel lacks {}, needed by {}", fmt::join(missing, ", "), user),
+        "install the kernel's extra modules (linux-modules-extra, kernel-modules-extra), or boot a kernel "
+        "that has them"};
+  }
+  if (const Names unknown = those(modules, Presence::unknown); !unknown.empty()) {
+    return not_checked(fmt::format("{}: not loaded, and the node's /lib/modules cannot be seen from here",
+                                   fmt::join(unknown, ", ")),
+                       load_remedy(unknown));
+  }
+  return ok(fmt::format("the kernel has the modules needed by {}", user));
+}
+
+}  // namespace
+
+Verdict check_privileges(const Subject& /*subject*/) {
+  try {
+    require_privilege();
+  } catch (const sys::Error& error) {
+    return fail(error.what(), error.hint());
+  }
+  return ok("root, with the capabilities that a launcher needs");
+}
+
+Verdict check_namespaces(const Subject& subject) {
+  for (const std::string_view kind : {"cgroup", "ipc", "mnt", "net", "pid", "uts"}) {
+    if (!sys::stat_path(sys::Path("/proc/self/ns") / kind)) {
+      return fail(fmt::format("the kernel has no {} namespaces", kind),
+                  "boot Linux 4.18 or later, built with every kind of namespace");
+    }
+    // A tenant's pods take namespaces too.
+    const std::uint64_t needed = subject.tenants * (subject.runs_kubernetes() ? 64 : 1);
+    const std::string setting = fmt::format("user.max_{}_namespaces", kind);
+    if (const auto limit = read_sysctl(setting); limit && *limit < needed) {
+      return {*limit < subject.tenants ? Level::fail : Level::warn,
+              fmt::format("{} is {}; allow {} for {}", setting, *limit, needed, subject.headcount()),
+              sysctl_remedy(setting, std::to_string(needed))};
+    }
+  }
+  return ok("the kernel has every kind of namespace, and allows enough of each");
+}
+
+Verdict check_kmsg(const Subject& subject) {
+  if (std::ranges::none_of(subject.plans, runs_kubelet)) {
+    return ok("no tenant runs a kubelet");
+  }
+  const sys::Fd device(::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  const int code = errno;
+  if (device) {
+    return ok("/dev/kmsg can be opened");
+  }
+  if (code != ENOENT && ::geteuid() != 0) {
+    return needs_root();
+  }
+  return fail(fmt::format("cannot open /dev/kmsg, without which kubelet exits: {}", std::strerror(code)),
+              code == ENOENT ? "run the container privileged, or run `mknod /dev/kmsg c 1 11`"
+                             : "run the container privileged; under systemd, turn ProtectKernelLogs off");
+}
+
+Verdict check_network_modules(const Subject& /*subject*/) {
+  constexpr auto modules = std::to_array<Module>({{"veth", "veth_xmit"},
+                                                  nftables_module,
+                                                  {"nf_conntrack", "nf_conntrack_in"},
+                                                  {"nf_nat", "nf_nat_setup_info"},
+                                                  {"nft_ct", "nft_ct_get_init"},
+                                                  {"nft_fib_ipv4", "nft_fib4_eval"},
+                                                  {"nft_nat", "nft_nat_init"},
+                                                  {"nft_masq", "nft_masq_init"}});
+  return judge_modules(modules, Level::fail, "a tenant's network");
+}
+
+Verdict check_kubernetes_modules(const Subject& subject) {
+  if (std::ranges::none_of(subject.plans, runs_kubelet)) {
+    return ok("no tenant runs a kubelet");
+  }
+  constexpr Module bridge_filter{"br_netfilter", "br_nf_pre_routing"};
+  constexpr auto modules = std::to_array<Module>(
+      {{"overlay", "ovl_lookup"}, {"bridge", "br_dev_xmit"}, bridge_filter, {"vxlan", "vxlan_xmit"}});
+  Verdict verdict = judge_modules(modules, Level::warn, "containerd and flannel");
+  // The kernel loads the others when they are first used. k3s loads this one only if it sees /lib/modules.
+  if (verdict.level == Level::ok && presence_of(bridge_filter) == Presence::loadable) {
+    return warn("br_netfilter is not loaded: pods will not reach services",
+                load_remedy({bridge_filter.name}));
+  }
+  return verdict;
+}
+
+Verdict check_legacy_iptables(const Subject& subject) {
+  if (std::ranges::none_of(subject.plans, runs_kubelet)) {
+    return ok("no tenant runs a kubelet");
+  }
+  const bool has_no_other = std::ranges::any_of(subject.plans, [](const tenants::Plan& plan) {
+    const auto version = rancher_version(plan);
+    return version && version->major == 2 && version->minor == 14;
+  });
+  constexpr auto modules = std::to_array<Module>(
+      {{"iptable_nat", "iptable_nat_table_init"}, {"iptable_filter", "iptable_filter_table_init"}});
+  return judge_modules(modules, has_no_other ? Level::fail : Level::warn, "images with only legacy iptables");
+}
+
+}  // namespace ranchshim::shim::doctor

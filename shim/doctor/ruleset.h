@@ -1,0 +1,28 @@
+// What the firewall of this network namespace does to forwarded IPv4 packets. It is only read, and no
+// module is loaded nor table created to read it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace ranchshim::shim::doctor {
+
+struct FilterTable {
+  enum class Kind { legacy, ip, inet };
+
+  Kind kind = Kind::ip;
+  std::string name;
+  std::vector<std::string> chains{};
+  // The chain on the forward hook whose policy is drop, if any.
+  std::string dropping_chain{};
+  // Whether some rule picks out tenants' links by name.
+  bool names_tenants_in = false;
+  bool names_tenants_out = false;
+};
+
+// Every nftables table that sees IPv4, tenants' own among them.
+std::vector<FilterTable> nftables_tables();
+// iptables-legacy's filter table, if it is in use.
+std::vector<FilterTable> legacy_tables();
+
+}  // namespace ranchshim::shim::doctor

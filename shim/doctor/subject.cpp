@@ -1,0 +1,56 @@
+#include "shim/doctor/subject.h"
+
+#include <algorithm>
+
+#include "cgroups/home.h"
+#include "sys/files.h"
+#include "sys/text.h"
+
+namespace ranchshim::shim::doctor {
+
+bool is_kubernetes(const tenants::Plan& plan) {
+  return plan.profile->is_kubernetes();
+}
+
+bool runs_kubelet(const tenants::Plan& plan) {
+  return is_kubernetes(plan) && !plan.kubernetes.settings.is_on("disable-agent");
+}
+
+bool Subject::runs_kubernetes() const {
+  return std::ranges::any_of(plans, is_kubernetes);
+}
+
+bool Subject::sees_node_files() const {
+  // A pod may share the node's PID and cgroup namespaces; its runtime still leaves a mark.
+  const bool container = cgroups::Surroundings::observe().container || sys::stat_path("/.dockerenv") ||
+                         sys::stat_path("/run/.containerenv") ||
+                         here.environment.contains("KUBERNETES_SERVICE_HOST");
+  return !container || sys::stat_path("/run/systemd/system");
+}
+
+std::string Subject::headcount() const {
+  return fmt::format("{} tenant{}", tenants, tenants == 1 ? "" : "s");
+}
+
+std::optional<std::uint64_t> read_sysctl(std::string_view name) {
+  std::string relative(name);
+  std::ranges::replace(relative, '.', '/');
+  const std::string text = sys::read_file_if_exists("/proc/sys/" + relative).value_or("");
+  const auto words = sys::split(text);
+  return words.empty() ? std::nullopt : sys::parse_number<std::uint64_t>(words.front());
+}
+
+std::string sysctl_remedy(std::string_view name, std::string_view value) {
+  return fmt::format("on the node, run `sysctl -w {0}={1}`, and keep it in /etc/sysctl.d/90-ranchshim.conf",
+                     name, value);
+}
+
+std::vector<sys::Path> entries_of(const sys::Path& folder) {
+  std::error_code ignored;
+  const std::filesystem::directory_iterator listing(folder, ignored);
+  std::vector<sys::Path> entries(begin(listing), end(listing));
+  std::ranges::sort(entries);
+  return entries;
+}
+
+}  // namespace ranchshim::shim::doctor
