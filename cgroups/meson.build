@@ -8,6 +8,7 @@ cgroups_lib = static_library(
   'leaf.cpp',
   'limits.cpp',
   'meter.cpp',
+  'oom_bell.cpp',
   'settings.cpp',
   'tree.cpp',
   implicit_include_directories: false,

@@ -1,6 +1,5 @@
 #include "cgroups/meter.h"
 
-#include <fcntl.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
@@ -111,18 +110,7 @@ std::uint64_t Meter::Tally::update(const sys::Dir& top, const char* file, std::s
   return sum;
 }
 
-Meter::OomAlarm::OomAlarm(const sys::Dir& cgroup)
-    : event_(sys::check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd")) {
-  try {
-    const sys::Fd control = cgroup.open_file("memory.oom_control", O_RDONLY);
-    cgroup.write("cgroup.event_control", fmt::format("{} {}", event_.get(), control.get()));
-  } catch (const sys::Error& error) {
-    // Real-time kernels have no such events. Kills are still counted there.
-    if (error.code() != EOPNOTSUPP && error.code() != ENOENT) {
-      throw;
-    }
-  }
-}
+Meter::OomAlarm::OomAlarm(const sys::Dir& cgroup) : event_(open_oom_event(cgroup)) {}
 
 std::uint64_t Meter::OomAlarm::count() {
   if (eventfd_t news = 0; ::eventfd_read(event_.get(), &news) == 0) {

@@ -146,6 +146,10 @@ void Tree::thaw() const noexcept {
   }
 }
 
+OomBell Tree::oom_bell() const {
+  return meter_->oom_bell();
+}
+
 Usage Tree::usage() const {
   return meter_->read();
 }

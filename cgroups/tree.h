@@ -13,6 +13,7 @@
 #include "cgroups/delegation.h"
 #include "cgroups/home.h"
 #include "cgroups/limits.h"
+#include "cgroups/oom_bell.h"
 #include "cgroups/usage.h"
 
 namespace ranchshim::cgroups {
@@ -40,6 +41,7 @@ class Tree {
   // Call it before killing init: on v1 a frozen process does not die, and init waits for it.
   void thaw() const noexcept;
   [[nodiscard]] Usage usage() const;
+  [[nodiscard]] OomBell oom_bell() const;
   // What the destructor does, for a caller that wants to hear of a failure. The tree is spent after it.
   void remove();
 

@@ -124,13 +124,4 @@ Fd listen_for_channels(const Dir& dir, const std::string& name) {
   return socket;
 }
 
-std::optional<Channel> accept_channel(int listener) {
-  Fd socket(::accept4(listener, nullptr, nullptr, SOCK_CLOEXEC));
-  if (!socket && (errno == EAGAIN || errno == ECONNABORTED)) {
-    return std::nullopt;
-  }
-  check(socket.get(), "accept a local connection");
-  return Channel(std::move(socket));
-}
-
 }  // namespace ranchshim::sys

@@ -42,6 +42,5 @@ class Channel {
 
 // A non-blocking socket that takes Channel connections. It replaces whatever had the name.
 Fd listen_for_channels(const Dir& dir, const std::string& name);
-std::optional<Channel> accept_channel(int listener);
 
 }  // namespace ranchshim::sys

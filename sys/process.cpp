@@ -1,6 +1,7 @@
 #include "sys/process.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -16,14 +17,15 @@
 namespace ranchshim::sys {
 namespace {
 
+// Without a new stack the system call behaves as fork does, which glibc's wrapper cannot.
+pid_t raw_clone(int flags) {
+  const long pid = ::syscall(SYS_clone, static_cast<unsigned long>(flags), nullptr, nullptr, nullptr, 0L);
+  return static_cast<pid_t>(
+      check(pid, "start a process{}", (flags & ~CSIGNAL) != 0 ? " in new namespaces" : ""));
+}
+
 pid_t fork_into(int namespaces) {
-  if (namespaces == 0) {
-    return check(::fork(), "start a process");
-  }
-  // Without a new stack the system call behaves as fork does, which glibc's wrapper cannot.
-  const long pid =
-      ::syscall(SYS_clone, static_cast<unsigned long>(namespaces | SIGCHLD), nullptr, nullptr, nullptr, 0L);
-  return static_cast<pid_t>(check(pid, "start a process in new namespaces"));
+  return namespaces == 0 ? check(::fork(), "start a process") : raw_clone(namespaces | SIGCHLD);
 }
 
 // An exception must not unwind into the parent's half of the stack: noexcept ends the child instead.
@@ -46,6 +48,14 @@ Child::Child(int namespaces, const std::function<int()>& body) : pid_(fork_into(
   }
 }
 
+Child Child::unseen(const std::function<int()>& body) {
+  const pid_t pid = raw_clone(0);
+  if (pid == 0) {
+    run_child(body);
+  }
+  return Child(pid);
+}
+
 Child::~Child() {
   signal(SIGKILL);
   wait();
@@ -60,7 +70,7 @@ void Child::signal(int number) const noexcept {
 ExitStatus Child::wait() noexcept {
   if (!status_) {
     int wait_status = 0;
-    TEMP_FAILURE_RETRY(::waitpid(pid_, &wait_status, 0));
+    TEMP_FAILURE_RETRY(::waitpid(pid_, &wait_status, __WALL));
     status_ = ExitStatus::from_wait(wait_status);
   }
   return *status_;
@@ -68,7 +78,7 @@ ExitStatus Child::wait() noexcept {
 
 std::optional<Reaped> reap_one() {
   int wait_status = 0;
-  const pid_t pid = ::waitpid(-1, &wait_status, WNOHANG | __WALL);
+  const pid_t pid = ::waitpid(-1, &wait_status, WNOHANG);
   if (pid <= 0) {
     return std::nullopt;
   }
@@ -77,7 +87,7 @@ std::optional<Reaped> reap_one() {
 
 bool has_children() {
   siginfo_t info{};
-  return ::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+  return ::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 Fd catch_signals(const std::vector<int>& signals) {

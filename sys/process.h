@@ -29,6 +29,8 @@ class Child {
   // Runs `body` in a copy of this process, in the new `namespaces` (CLONE_NEW*), and exits with its
   // result. No destructor of the parent's objects runs there. The caller must have one thread.
   Child(int namespaces, const std::function<int()>& body);
+  // One that raises no SIGCHLD and that reap_one() passes over, so that only its owner reaps it.
+  static Child unseen(const std::function<int()>& body);
   Child(Child&& other) noexcept : pid_(other.pid_), status_(std::exchange(other.status_, ExitStatus{})) {}
   Child& operator=(Child&&) = delete;
   Child(const Child&) = delete;
@@ -42,6 +44,8 @@ class Child {
   void mark_reaped(ExitStatus status) noexcept { status_ = status; }
 
  private:
+  explicit Child(pid_t pid) : pid_(pid) {}
+
   pid_t pid_;
   std::optional<ExitStatus> status_;
 };

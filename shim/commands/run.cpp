@@ -47,6 +47,8 @@ tenants::Config configure(const RunOptions& options, const Handover& handover) {
 }  // namespace
 
 int run(const RunOptions& options, const std::vector<std::string>& command) {
+  // A reader of our stderr that has gone must not take the tenant with it.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   const auto handover = options.for_up ? std::optional(receive_handover()) : std::nullopt;
   const tenants::Config config = handover ? configure(options, *handover) : configure(options, command);
   tenants::Surroundings here = tenants::Surroundings::observe();

@@ -32,6 +32,12 @@ std::string describe(const Status& tenant) {
   table.add({"Restarts:", std::to_string(tenant.restarts)});
   if (const auto& last = tenant.last_exit) {
     table.add({"Last exit:", fmt::format("{} ({}): {}", last->status, to_string(last->cause), last->detail)});
+    if (!last->time.empty()) {
+      table.add({"Ended at:", last->time});
+    }
+    if (!last->remedy.empty()) {
+      table.add({"Hint:", last->remedy});
+    }
   }
   return table.render();
 }

@@ -28,6 +28,7 @@ class Instance {
   [[nodiscard]] pid_t pid() const { return init_.pid(); }
   [[nodiscard]] const cgroups::Limits& limits() const { return limits_; }
   [[nodiscard]] cgroups::Usage usage() const { return tree_.usage(); }
+  [[nodiscard]] cgroups::OomBell oom_bell() const { return tree_.oom_bell(); }
   [[nodiscard]] const netns::Network& network() const { return *network_; }
 
   void signal_workload(int number) const;

@@ -1,5 +1,6 @@
 #include "shim/launch/tenancy.h"
 
+#include "shim/health/endpoint.h"
 #include "shim/output/log.h"
 #include "shim/state/registry.h"
 #include "tenants/places.h"
@@ -72,6 +73,7 @@ Tenancy::Tenancy(tenants::Plan plan, cgroups::Home home)
       data_dir_(tenants::DataDir::lock_existing(plan_.mounts.data_dir)),
       recorded_(recall(plan_, data_dir_)),
       entry_(plan_.name),
+      health_socket_(plan_.config.health.listen ? listen_on(*plan_.config.health.listen) : sys::Fd()),
       claims_(claim_network(plan_)),
       ids_(plan_, recorded_),
       identity_{.name = plan_.name,

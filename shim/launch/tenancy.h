@@ -29,6 +29,8 @@ class Tenancy {
   [[nodiscard]] const RuntimeEntry& entry() const { return entry_; }
   [[nodiscard]] const netns::Claims& claims() const { return claims_; }
   [[nodiscard]] const tenants::Identity& identity() const { return identity_; }
+  // Empty unless health.listen is set.
+  [[nodiscard]] const sys::Fd& health_socket() const { return health_socket_; }
   // The launcher raises its own for the ports that it holds; the workload gets this one back.
   [[nodiscard]] const rlimit& original_file_limit() const { return original_file_limit_; }
 
@@ -39,6 +41,7 @@ class Tenancy {
   std::optional<tenants::DataDir> data_dir_;
   std::optional<tenants::Identity> recorded_;
   RuntimeEntry entry_;
+  sys::Fd health_socket_;
   netns::Claims claims_;
   IdClaim ids_;
   tenants::Identity identity_;

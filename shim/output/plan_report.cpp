@@ -64,6 +64,29 @@ Json security_of(const tenants::Plan& plan) {
           {"drop_capabilities", texts(security.drop_capabilities)}};
 }
 
+Json health_of(const tenants::Plan& plan) {
+  const tenants::HealthPlan& health = plan.supervision.health;
+  return {{"checks", texts(health.checks)},
+          {"period", sys::to_string(health.period)},
+          {"timeout", sys::to_string(health.timeout)},
+          {"failures", health.failures},
+          {"start_timeout", sys::to_string(plan.config.health.start_timeout)},
+          {"listen", text_or_null(plan.config.health.listen)}};
+}
+
+Json lifecycle_of(const tenants::Plan& plan) {
+  return {{"restart", to_string(plan.supervision.restart)},
+          {"backoff_max", sys::to_string(plan.config.lifecycle.backoff_max)},
+          {"stop_timeout", sys::to_string(plan.config.lifecycle.stop_timeout)}};
+}
+
+Json gate_of(const tenants::GatePlan& gate) {
+  return {{"dir", gate.dir},
+          {"slots", gate.slots},
+          {"spacing", sys::to_string(gate.spacing)},
+          {"hold", sys::to_string(gate.hold)}};
+}
+
 Json report(const tenants::Plan& plan) {
   Json variables = Json::array();
   for (const auto& [name, value] : plan.config.env) {
@@ -83,7 +106,9 @@ Json report(const tenants::Plan& plan) {
           {"storage", storage_of(plan.mounts)},
           {"network", network_of(plan)},
           {"resources", resources_of(plan.config.resources)},
-          {"lifecycle", {{"stop_timeout", sys::to_string(plan.config.lifecycle.stop_timeout)}}},
+          {"health", health_of(plan)},
+          {"lifecycle", lifecycle_of(plan)},
+          {"gate", gate_of(plan.supervision.gate)},
           {"security", security_of(plan)},
           {"kubernetes", kubernetes_report(plan)},
           {"notices", notices}};

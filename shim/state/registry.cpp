@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "shim/state/exits.h"
 #include "shim/state/runtime_entry.h"
 #include "sys/files.h"
 #include "sys/text.h"
@@ -22,6 +23,12 @@ std::optional<Status> known_at_runtime(const std::string& name) {
       return std::nullopt;
     }
   }
+  return status;
+}
+
+Status as_stored(const tenants::Identity& identity, const sys::Path& data_dir) {
+  Status status = Status::of(identity, data_dir);
+  status.last_exit = last_recorded_exit(data_dir);
   return status;
 }
 
@@ -59,7 +66,7 @@ Status stored_in(const sys::Path& data_dir, const std::optional<std::string>& na
                      "check the name and the directory");
   }
   const auto known = known_at_runtime(identity->name);
-  return known && known->data_dir == data_dir ? *known : Status::of(*identity, data_dir);
+  return known && known->data_dir == data_dir ? *known : as_stored(*identity, data_dir);
 }
 
 Status named(const std::string& name) {
@@ -95,7 +102,9 @@ std::vector<Status> all_tenants() {
     stored.push_back({tenants::data_mount_point, std::move(*identity)});
   }
   for (const auto& [data_dir, identity] : stored) {
-    by_name.try_emplace(identity.name, Status::of(identity, sys::real_path(data_dir)));
+    if (!by_name.contains(identity.name)) {
+      by_name.emplace(identity.name, as_stored(identity, sys::real_path(data_dir)));
+    }
   }
   std::vector<Status> tenants;
   tenants.reserve(by_name.size());

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <csignal>
-
 #include "sys/files.h"
 #include "tenants/plan/surroundings.h"
 
@@ -51,7 +49,7 @@ void remove_entry(const sys::Dir& entry) noexcept {
 // The launcher is gone, whatever it wrote last.
 Status as_stopped(Status status) {
   if (status.pid) {
-    status.last_exit = Exit{128 + SIGKILL, Cause::signal, "the launcher was killed, and the tenant with it"};
+    status.last_exit = Exit::of_killed_launcher();
   }
   status.state = State::stopped;
   status.pid = status.launcher_pid = std::nullopt;

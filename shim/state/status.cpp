@@ -1,6 +1,9 @@
 #include "shim/state/status.h"
 
+#include <fmt/chrono.h>
+
 #include <array>
+#include <csignal>
 
 #include "shim/output/json.h"
 #include "shim/output/table.h"
@@ -29,14 +32,24 @@ std::optional<Value> optional_of(const Json& json) {
   return json.is_null() ? std::nullopt : std::optional(json.get<Value>());
 }
 
+Json unless_empty(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
 Json json_of(const Exit& exit) {
-  return {{"status", exit.status}, {"cause", to_string(exit.cause)}, {"detail", exit.detail}};
+  return {{"status", exit.status},
+          {"cause", to_string(exit.cause)},
+          {"detail", exit.detail},
+          {"remedy", unless_empty(exit.remedy)},
+          {"time", unless_empty(exit.time)}};
 }
 
 Exit exit_of(const Json& json) {
   return {.status = json.at("status"),
           .cause = named<Cause>(json.at("cause"), cause_names),
-          .detail = json.at("detail")};
+          .detail = json.at("detail"),
+          .remedy = optional_of<std::string>(json.at("remedy")).value_or(""),
+          .time = optional_of<std::string>(json.at("time")).value_or("")};
 }
 
 Json json_of(const Status& status) {
@@ -96,6 +109,33 @@ std::string_view to_string(Cause cause) {
 
 void Status::find_etcd() {
   etcd_dir = tenants::datastore_in(data_dir).etcd;
+}
+
+Exit Exit::now(int status, Cause cause, std::string detail, std::string remedy) {
+  return {status, cause, std::move(detail), std::move(remedy),
+          fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))};
+}
+
+Exit Exit::of_killed_launcher() {
+  return {128 + SIGKILL, Cause::signal, "the launcher was killed, and the tenant with it",
+          "look for a grace period shorter than lifecycle.stop_timeout, an OOM kill of the whole container, "
+          "or a node that went down",
+          ""};
+}
+
+std::string to_json(std::span<const Exit> exits) {
+  Json list = Json::array();
+  for (const Exit& exit : exits) {
+    list.push_back(json_of(exit));
+  }
+  return dump_page(list);
+}
+
+std::vector<Exit> parse_exits(std::string_view json) {
+  const Json list = Json::parse(json);
+  std::vector<Exit> exits;
+  std::transform(list.begin(), list.end(), std::back_inserter(exits), exit_of);
+  return exits;
 }
 
 Status Status::of(const tenants::Identity& identity, const sys::Path& data_dir) {

@@ -23,7 +23,16 @@ struct Exit {
   int status = 0;
   Cause cause = Cause::exited;
   std::string detail;
+  std::string remedy;  // may be empty
+  std::string time;    // RFC 3339; empty where nobody was there to see it
+
+  static Exit now(int status, Cause cause, std::string detail, std::string remedy);
+  static Exit of_killed_launcher();
+  [[nodiscard]] bool is_failure() const { return status != 0 && cause != Cause::stopped; }
 };
+
+std::string to_json(std::span<const Exit> exits);
+std::vector<Exit> parse_exits(std::string_view json);
 
 struct Status {
   std::string name;

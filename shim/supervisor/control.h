@@ -1,9 +1,9 @@
-// The launcher's control socket, which `exec` and `stop` connect to.
+// The launcher's control socket, which commands such as `exec` and `stop` connect to.
 #pragma once
 
 #include <list>
 
-#include "shim/events.h"
+#include "shim/acceptor.h"
 #include "shim/messages.h"
 
 namespace ranchshim::shim {
@@ -17,22 +17,17 @@ class ControlServer {
 
  private:
   struct Connection {
-    explicit Connection(sys::Channel accepted) : channel(std::move(accepted)) {}
+    explicit Connection(sys::Fd socket) : channel(std::move(socket)) {}
 
     sys::Channel channel;
     std::optional<Watch> watch;
   };
 
-  void listen();
-  void accept();
   void serve(std::list<Connection>::iterator connection);
 
-  Loop& loop_;
-  int socket_;
   Handler handler_;
-  std::optional<Watch> watch_;
-  std::optional<Timer> pause_;
   std::list<Connection> connections_;
+  Acceptor acceptor_;
 };
 
 }  // namespace ranchshim::shim

@@ -1,135 +1,230 @@
 #include "shim/supervisor/supervisor.h"
 
-#include <unistd.h>
-
 #include <array>
 
-#include "shim/launch/instance.h"
+#include "shim/exit_status.h"
+#include "shim/notify.h"
 #include "shim/output/log.h"
 #include "shim/supervisor/control.h"
-#include "shim/supervisor/diagnosis.h"
+#include "shim/supervisor/gate.h"
+#include "shim/supervisor/reporter.h"
 
 namespace ranchshim::shim {
 namespace {
 
+Exit exit_of_failed_launch(const sys::Error& error) {
+  const auto* const about_command = dynamic_cast<const tenants::CommandError*>(&error);
+  return Exit::now(about_command != nullptr ? exit_status::of(*about_command) : exit_status::refused,
+                   Cause::exited, error.what(), error.hint());
+}
+
+//   queued -> starting -> ready -> stopping or unhealthy -> the end
+//     ^------------------ backoff, or held ------------------'
 class Supervisor {
  public:
   Supervisor(const Tenancy& tenancy, sys::Fd signals)
       : tenancy_(tenancy),
-        status_(Status::of(tenancy.identity(), tenancy.plan().mounts.data_dir)),
+        plan_(tenancy.plan()),
         signals_(std::move(signals)),
         signal_watch_(loop_, signals_.get(), [this] { read_signals(); }),
         control_(loop_, tenancy.entry().control_socket(),
-                 [this](Delivery& request, sys::Channel& caller) { answer(request, caller); }) {
-    status_.launcher_pid = ::getpid();
-  }
-  Supervisor(const Supervisor&) = delete;
-  Supervisor& operator=(const Supervisor&) = delete;
+                 [this](Delivery& request, sys::Channel& caller) { answer(request, caller); }),
+        backoff_(plan_.config.lifecycle.backoff_max, std::random_device()()),
+        reporter_(loop_, tenancy, backoff_, run_) {}
 
-  ~Supervisor() {
-    instance_.reset();
-    status_.pid = status_.launcher_pid = std::nullopt;
-    enter(State::stopped);
-  }
-
-  int run() {
-    instance_.emplace(loop_, tenancy_, Instance::Listener{[this] { on_started(); }, [this] { wind_down(); }});
-    status_.pid = instance_->pid();
-    enter(State::starting);
+  int supervise() {
+    queue();
     loop_.run();
-    return status_.last_exit.value().status;
+    return exit_status_;
   }
 
  private:
-  void enter(State state) noexcept {
-    status_.state = state;
+  void queue() {
+    reporter_.enter(State::queued);
+    ticket_.emplace(loop_, plan_.supervision.gate, [this] { launch(); });
+  }
+
+  void launch() {
     try {
-      tenancy_.entry().publish(status_);
+      run_.emplace(loop_, tenancy_,
+                   Run::Listener{[this] { on_started(); }, [this](State state) { on_state(state); }});
     } catch (const sys::Error& error) {
-      log::warn(error);
+      on_exit(exit_of_failed_launch(error));
+      return;
     }
+    reporter_.enter(State::starting);
   }
 
   void on_started() {
-    log::info("started at {}", to_string(status_.address));
-    if (status_.state == State::starting) {
-      enter(State::ready);
+    has_ever_started_ = true;
+    reporter_.note_start();
+    // Work that the workload's start need not wait for goes here, in an Errand if it is slow or large.
+  }
+
+  void on_state(State state) {
+    reporter_.enter(state);
+    ticket_.reset();
+  }
+
+  void on_init_gone(sys::ExitStatus init_status) {
+    Exit exit;
+    try {
+      exit = run_->conclude(init_status);
+    } catch (const sys::Error& error) {
+      exit = exit_of_failed_launch(error);
     }
+    on_exit(exit);
+  }
+
+  void on_exit(const Exit& exit) {
+    log::write(exit.is_failure() ? log::Level::error : log::Level::info, exit.detail,
+               plan_.config.origins.locate(exit.remedy));
+    reporter_.note_exit(exit);
+    const sys::Duration was_ready_for = run_ ? run_->ready_for() : sys::Duration{};
+    run_.reset();
+    ticket_.reset();
+    exit_status_ = exit.status;
+    // Only a hold stops a workload without ending the launcher.
+    const bool was_held = exit.cause == Cause::stopped;
+    if (is_leaving_ || !(was_held || hold_ || should_restart(exit))) {
+      leave();
+    } else if (hold_) {
+      grant_hold();
+    } else if (was_held) {
+      queue();
+    } else {
+      back_off(exit.cause, backoff_.after_run(was_ready_for));
+    }
+  }
+
+  // A tenant that could never be launched has a fault in its set-up, which trying again would only bury.
+  [[nodiscard]] bool should_restart(const Exit& exit) const {
+    const tenants::Restart policy = plan_.supervision.restart;
+    return has_ever_started_ && (policy == tenants::Restart::always ||
+                                 (policy == tenants::Restart::on_failure && exit.status != 0));
+  }
+
+  void back_off(Cause cause, sys::Duration pause) {
+    log::info("restarting in {:.1f}s", Seconds(pause).count());
+    reporter_.enter(State::backoff);
+    pause_.emplace(loop_, pause, [this, cause] {
+      reporter_.note_restart(cause);
+      queue();
+    });
   }
 
   void read_signals() {
     while (const auto number = sys::read_signal(signals_.get())) {
       if (*number == SIGTERM || *number == SIGINT) {
         stop(*number);
-      } else if (*number != SIGCHLD) {
-        instance_->signal_workload(*number);
+      } else if (*number != SIGCHLD && run_) {
+        run_->instance().signal_workload(*number);
       }
     }
     // As a container's PID 1 we inherit orphans too.
     while (const auto child = sys::reap_one()) {
-      if (child->pid == instance_->pid()) {
-        conclude(child->status);
+      if (run_ && child->pid == run_->instance().pid()) {
+        on_init_gone(child->status);
       }
     }
+  }
+
+  void stop(int signal) {
+    if (run_) {
+      announce_leaving();
+      run_->stop(signal, {Cause::stopped, "stopped"});
+    } else if (!is_leaving_) {
+      log::info("stopped");
+      exit_status_ = 128 + signal;
+      leave();
+    }
+  }
+
+  void announce_leaving() {
+    if (!std::exchange(is_leaving_, true)) {
+      notify_systemd("STOPPING=1");
+    }
+  }
+
+  void leave() {
+    announce_leaving();
+    loop_.stop();
   }
 
   void answer(Delivery& request, sys::Channel& caller) {
     const std::vector<sys::Fd>& fds = request.fds;
     if (const auto* exec = std::get_if<message::Exec>(&request.message); exec != nullptr && fds.size() == 3) {
-      instance_->exec(*exec, std::array{fds[0].get(), fds[1].get(), fds[2].get()}, caller);
+      if (!run_) {
+        throw sys::Error(fmt::format("tenant \"{}\" is not running: its state is {}", plan_.name,
+                                     to_string(reporter_.state())),
+                         "wait until it has started");
+      }
+      run_->instance().exec(*exec, std::array{fds[0].get(), fds[1].get(), fds[2].get()}, caller);
     } else if (std::holds_alternative<message::Stop>(request.message)) {
       // The copy is left for our exit to close: that tells the caller that all has been let go.
       static_cast<void>(sys::Fd::duplicate(caller.fd()).release());
       stop(SIGTERM);
+    } else if (std::holds_alternative<message::Hold>(request.message)) {
+      begin_hold(caller);
     }
   }
 
-  void stop(int signal) {
-    evidence_.was_stopped = evidence_.was_stopped || !deadline_;
-    instance_->signal_workload(signal);
-    wind_down();
+  void begin_hold(sys::Channel& caller) {
+    if (hold_ || is_leaving_) {
+      throw sys::Error(
+          fmt::format("tenant \"{}\" is {}", plan_.name, hold_ ? "already held for a backup" : "stopping"),
+          "wait until that is over");
+    }
+    hold_ = std::move(caller);
+    hold_watch_.emplace(loop_, hold_->fd(), [this] { end_hold(); });
+    if (run_) {
+      run_->stop(SIGTERM, {Cause::stopped, "stopped for a backup"});
+    } else {
+      grant_hold();
+    }
   }
 
-  // One deadline covers the workload and whatever it leaves behind.
-  void wind_down() {
-    if (deadline_) {
+  void grant_hold() {
+    ticket_.reset();
+    pause_.reset();
+    reporter_.enter(State::queued);
+    send(*hold_, message::Held{});
+  }
+
+  // The holder says nothing more, so a readable connection is a closed one, however the holder ended.
+  void end_hold() {
+    if (!hold_->is_readable()) {
       return;
     }
-    enter(State::stopping);
-    const sys::Duration timeout = tenancy_.plan().config.lifecycle.stop_timeout;
-    deadline_.emplace(loop_, timeout, [this, timeout] {
-      log::write(log::Level::warn, fmt::format("killing what is left after {}", sys::to_string(timeout)),
-                 "if it needs longer to end cleanly, raise lifecycle.stop_timeout");
-      evidence_.killed_after = timeout;
-      instance_->kill();
-    });
-  }
-
-  void conclude(sys::ExitStatus init_status) {
-    evidence_.status = instance_->conclude(init_status);
-    evidence_.usage = instance_->usage();
-    status_.last_exit = diagnose(evidence_);
-    log::info("{}", status_.last_exit->detail);
-    loop_.stop();
+    hold_watch_.reset();
+    hold_.reset();
+    if (!run_) {
+      queue();
+    }
   }
 
   const Tenancy& tenancy_;
-  Status status_;
+  const tenants::Plan& plan_;
   Loop loop_;
   sys::Fd signals_;
   Watch signal_watch_;
   ControlServer control_;
-  std::optional<Instance> instance_;
-  std::optional<Timer> deadline_;
-  Evidence evidence_;
+  Backoff backoff_;
+  std::optional<Run> run_;
+  Reporter reporter_;
+  std::optional<GateTicket> ticket_;
+  std::optional<Timer> pause_;
+  std::optional<sys::Channel> hold_;
+  std::optional<Watch> hold_watch_;
+  bool has_ever_started_ = false;
+  bool is_leaving_ = false;
+  int exit_status_ = exit_status::success;
 };
 
 }  // namespace
 
 int supervise(const Tenancy& tenancy, sys::Fd signals) {
-  // A reader of our stderr that has gone must not take the tenant with it.
-  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  return Supervisor(tenancy, std::move(signals)).run();
+  return Supervisor(tenancy, std::move(signals)).supervise();
 }
 
 }  // namespace ranchshim::shim

@@ -13,6 +13,7 @@
 #include "sys/path.h"
 #include "sys/units.h"
 #include "tenants/config/origins.h"
+#include "tenants/config/supervision.h"
 #include "tenants/profiles/generate.h"
 
 namespace ranchshim::tenants {
@@ -57,10 +58,6 @@ struct NetworkConfig {
   std::vector<PublishEntry> publish;
 };
 
-struct LifecycleConfig {
-  sys::Duration stop_timeout = std::chrono::seconds(25);
-};
-
 struct SecurityConfig {
   bool user_namespace = false;
   bool seccomp = true;
@@ -81,7 +78,9 @@ struct Config {
   StorageConfig storage;
   NetworkConfig network;
   cgroups::Limits resources;
+  HealthConfig health;
   LifecycleConfig lifecycle;
+  GateConfig gate;
   SecurityConfig security;
   KubernetesConfig kubernetes;
 };

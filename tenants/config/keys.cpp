@@ -38,17 +38,6 @@ std::string read_hostname(const Value& value) {
   return value.text;
 }
 
-std::vector<std::string> read_command(const Value& value) {
-  if (value.kind != Value::Kind::array) {
-    throw value.wrong_type("a list", R"(["program", "argument"])");
-  }
-  auto command = value.as_list([](const Value& word) { return word.as_word(); });
-  if (command.empty() || command.front().empty()) {
-    throw value.error("names no program", R"(write it as ["program", "argument"])");
-  }
-  return command;
-}
-
 Environment read_environment(const Value& value) {
   Environment environment;
   for (const Value& variable : value.as_table()) {
@@ -179,6 +168,14 @@ sys::Capabilities read_capabilities(const Value& value) {
   return capabilities;
 }
 
+sys::Duration read_positive_duration(const Value& value) {
+  const sys::Duration duration = read_duration(value);
+  if (duration == sys::Duration{}) {
+    throw value.error("must be more than 0", "give it a length, or leave the key out");
+  }
+  return duration;
+}
+
 using enum KeyType;
 
 // clang-format off
@@ -188,7 +185,7 @@ constexpr auto keys = std::to_array<Key>({
     {"profile", string, "auto, rancher, k3s, rke2 or none; auto goes by the command",
      [](const Value& v, Config& c) { c.profile = read_profile(v); }},
     {"command", list, "The program to run, and its arguments",
-     [](const Value& v, Config& c) { c.command = read_command(v); }},
+     [](const Value& v, Config& c) { c.command = v.as_command(); }},
     {"workdir", string, "The command's working directory, as the tenant sees it",
      [](const Value& v, Config& c) { c.workdir = v.as_absolute_path(); }},
     {"hostname", string, "The tenant's hostname",
@@ -245,8 +242,36 @@ constexpr auto keys = std::to_array<Key>({
     {"resources.pids", integer, "The limit on processes and threads",
      [](const Value& v, Config& c) { c.resources.pids = v.as_number<std::uint64_t>(2, 4194304); }},
 
+    {"health.check", any, "A URL, a command or a table that tells whether the tenant works; false for none",
+     [](const Value& v, Config& c) { c.health.checks = read_checks(v); }},
+    {"health.period", string, "The pause between two checks of a ready tenant",
+     [](const Value& v, Config& c) { c.health.period = read_positive_duration(v); }},
+    {"health.timeout", string, "The time that one check may take",
+     [](const Value& v, Config& c) { c.health.timeout = read_positive_duration(v); }},
+    {"health.failures", integer, "How many failed checks in a row make a ready tenant unhealthy",
+     [](const Value& v, Config& c) { c.health.failures = v.as_number<std::uint32_t>(1, 1000000); }},
+    {"health.start_timeout", string, "The time from admission at the gate until the tenant must be ready",
+     [](const Value& v, Config& c) { c.health.start_timeout = read_positive_duration(v); }},
+    {"health.listen", string, "The address and port of /livez, /readyz and /metrics",
+     [](const Value& v, Config& c) { c.health.listen = v.parsed_by(parse_socket_address); }},
+
+    {"lifecycle.restart", string, "When to start the workload again: never, on-failure or always",
+     [](const Value& v, Config& c) {
+       c.lifecycle.restart = static_cast<Restart>(v.as_choice({"never", "on-failure", "always"}));
+     }},
+    {"lifecycle.backoff_max", string, "The longest pause before a restart",
+     [](const Value& v, Config& c) { c.lifecycle.backoff_max = read_positive_duration(v); }},
     {"lifecycle.stop_timeout", string, "The time from the first signal until the tenant is killed",
      [](const Value& v, Config& c) { c.lifecycle.stop_timeout = read_duration(v); }},
+
+    {"gate.dir", string, "Launchers that share this directory queue together",
+     [](const Value& v, Config& c) { c.gate.dir = v.as_absolute_path(); }},
+    {"gate.slots", integer, "How many tenants may be starting at once",
+     [](const Value& v, Config& c) { c.gate.slots = v.as_number<std::uint32_t>(1, 100000); }},
+    {"gate.spacing", string, "The least time between two admissions",
+     [](const Value& v, Config& c) { c.gate.spacing = read_duration(v); }},
+    {"gate.hold", string, "The time after which a slow starter gives its slot up",
+     [](const Value& v, Config& c) { c.gate.hold = read_positive_duration(v); }},
 
     {"security.user_namespace", boolean, "Whether the tenant's root is an unprivileged user of the host",
      [](const Value& v, Config& c) { c.security.user_namespace = v.as_boolean(); }},

@@ -77,6 +77,18 @@ sys::Path Value::as_absolute_path() const {
   return sys::normal(path);
 }
 
+std::vector<std::string> Value::as_command() const {
+  constexpr std::string_view example = R"(["program", "argument"])";
+  if (kind != Kind::array) {
+    throw wrong_type("a list", example);
+  }
+  auto command = as_list([](const Value& word) { return word.as_word(); });
+  if (command.empty() || command.front().empty()) {
+    throw error("names no program", fmt::format("write it as {}", example));
+  }
+  return command;
+}
+
 const std::vector<Value>& Value::as_array() const {
   if (kind != Kind::array) {
     throw wrong_type("a list", "[first, second]");

@@ -36,6 +36,8 @@ struct Value {
   [[nodiscard]] const std::string& as_word() const;
   [[nodiscard]] bool as_boolean() const;
   [[nodiscard]] sys::Path as_absolute_path() const;
+  // A program and its arguments.
+  [[nodiscard]] std::vector<std::string> as_command() const;
   [[nodiscard]] const std::vector<Value>& as_array() const;
   [[nodiscard]] const std::vector<Value>& as_table() const;
   // The position of the value among `choices`.

@@ -62,6 +62,10 @@ std::optional<sys::Error> conflict(const Tenant& later, const Tenant& earlier) {
         fmt::format("{} overlaps {} of", to_string(*plan.claims.range), to_string(*other.claims.range)),
         other, R"(give one of them another range, or "auto")");
   }
+  if (const auto& listen = plan.config.health.listen; listen && listen == other.config.health.listen) {
+    return clash(plan, "health.listen", fmt::format("{} belongs to", to_string(*listen)), other,
+                 "give each tenant a port of its own");
+  }
   auto error = port_conflict(later, earlier);
   return error ? error : port_conflict(earlier, later);
 }

@@ -17,6 +17,7 @@ Workload plan_workload(const Config& config, const Surroundings& here) {
   // They are this launcher's. A ranchshim inside the tenant has its own.
   workload.environment.erase("RANCHSHIM_CONFIG");
   workload.environment.erase("RANCHSHIM_RUNTIME_DIR");
+  workload.environment.erase("NOTIFY_SOCKET");
   if (workload.environment.contains("PWD")) {
     workload.environment["PWD"] = workload.workdir;
   }
@@ -112,6 +113,7 @@ Plan make_plan(const Config& config, const Surroundings& here) {
   plan.network = plan_network(config, here);
   plan.resolv_conf = netns::tenant_resolv_conf(here.resolv_conf);
   apply_profile(plan, here);
+  plan_supervision(plan, here);
   return plan;
 }
 

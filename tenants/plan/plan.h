@@ -11,6 +11,7 @@
 #include "tenants/config/config.h"
 #include "tenants/plan/mounts.h"
 #include "tenants/plan/own_settings.h"
+#include "tenants/plan/supervision.h"
 #include "tenants/plan/surroundings.h"
 #include "tenants/profiles/datastore.h"
 #include "tenants/storage/identity.h"
@@ -51,6 +52,7 @@ struct Plan {
   KubernetesPlan kubernetes;
   Datastore datastore;
   bool adopted = false;  // the cluster is older than the tenant
+  SupervisionPlan supervision;
   std::vector<Notice> notices;
 };
 

@@ -37,6 +37,8 @@ Surroundings Surroundings::observe() {
   }
   here.runtime_dir = tenants::runtime_dir();
   here.environment = own_environment();
+  here.in_container = here.is_pid_one || here.environment.contains("KUBERNETES_SERVICE_HOST") ||
+                      sys::stat_path("/.dockerenv") || sys::stat_path("/run/.containerenv");
   here.resolv_conf = netns::parse_resolv_conf(sys::read_file_if_exists("/etc/resolv.conf").value_or(""));
   here.mounts = sys::read_mountinfo();
   return here;

@@ -12,6 +12,7 @@ namespace ranchshim::tenants {
 
 struct Surroundings {
   bool is_pid_one = false;
+  bool in_container = false;
   bool on_host_network = false;
   bool one_of_many = false;  // started by `up`
   std::string hostname;

@@ -6,6 +6,7 @@ profiles_lib = static_library(
   'links.cpp',
   'profile.cpp',
   'settings.cpp',
+  'signatures.cpp',
   'yaml.cpp',
   implicit_include_directories: false,
   dependencies: [sys_dep, json_dep, dependency('yaml-0.1')],

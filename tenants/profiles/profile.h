@@ -52,6 +52,10 @@ struct Profile {
   // Whether every start resets etcd's membership, so that a new address does no harm.
   bool resets_etcd = false;
 
+  // Checked over plain HTTP besides the API server, on port 80 or the one that this flag of the command
+  // names.
+  std::string_view health_path{};
+  std::string_view health_port_flag{};
   // Where fatal errors go when they do not go to stderr.
   std::vector<std::string_view> log_files{};
   // Folders of *.crt and *.pem files, and single files.

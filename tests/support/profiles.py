@@ -13,7 +13,7 @@ def idle_tenant(machine: Machine, profile: str, toml: str = "", name: str = "acm
     """The machine must be running. The command is in the tenant file, so that `check` sees it too."""
     command = COMMANDS[profile]
     machine.write(f"/usr/local/bin/{command[0]}", "#!/bin/sh\nexec sleep infinity\n", 0o755)
-    return machine.tenant(name, f"command = {json.dumps(command)}\n{toml}", None)
+    return machine.tenant(name, f"command = {json.dumps(command)}\n{toml}\n[health]\ncheck = false", None)
 
 
 def plan_of(tenant: Tenant, **options: Any) -> dict[str, Any]:

@@ -1,0 +1,38 @@
+// A tenant's figures in Prometheus' text format.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "cgroups/limits.h"
+#include "cgroups/usage.h"
+#include "netns/network.h"
+#include "shim/state/status.h"
+
+namespace ranchshim::shim {
+
+using Seconds = std::chrono::duration<double>;
+
+// What runs have used. Counts add up over runs; memory and pids are those of the last one added.
+struct Consumption {
+  cgroups::Usage usage;
+  netns::Traffic traffic;
+
+  void add(const cgroups::Usage& more_usage, const netns::Traffic& more_traffic);
+};
+
+struct Metrics {
+  std::string tenant;
+  State state = State::queued;
+  bool in_crash_loop = false;
+  std::map<Cause, std::uint64_t> restarts;
+  Seconds time_queued{};                 // of this start, so far
+  std::optional<Seconds> time_to_ready;  // from admission, of the last start that got there
+  Consumption consumption;
+  cgroups::Limits limits;
+};
+
+std::string render(const Metrics& metrics);
+
+}  // namespace ranchshim::shim

@@ -1,0 +1,36 @@
+// One attempt at one health check, made inside the tenant. Its end abandons the attempt.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "shim/errand.h"
+#include "shim/launch/instance.h"
+
+namespace ranchshim::shim {
+
+class Probe {
+ public:
+  // Gets the reason for a failure, or nothing. It is called once, never from the constructor.
+  using Completion = std::function<void(const std::optional<std::string>& failure)>;
+
+  Probe(Loop& loop, const Instance& instance, const tenants::Check& check, sys::Duration timeout,
+        Completion on_done);
+  Probe(const Probe&) = delete;
+  Probe& operator=(const Probe&) = delete;
+  ~Probe();
+
+ private:
+  void start_request(Loop& loop, const Instance& instance, const tenants::Check& check);
+  void start_command(Loop& loop, const Instance& instance, const tenants::Check& check);
+  void read_command_result();
+  void finish(const std::optional<std::string>& failure);
+
+  Completion on_done_;
+  std::optional<Timer> deadline_;
+  std::optional<Errand> errand_;
+  std::optional<sys::Channel> session_;
+  std::optional<Watch> session_watch_;
+};
+
+}  // namespace ranchshim::shim

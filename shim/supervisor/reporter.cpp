@@ -1,0 +1,120 @@
+#include "shim/supervisor/reporter.h"
+
+#include <unistd.h>
+
+#include "shim/notify.h"
+#include "shim/output/log.h"
+
+namespace ranchshim::shim {
+
+Reporter::Reporter(Loop& loop, const Tenancy& tenancy, const Backoff& backoff, const std::optional<Run>& run)
+    : tenancy_(tenancy),
+      backoff_(backoff),
+      run_(run),
+      exits_(tenancy.data_dir().own()),
+      status_(Status::of(tenancy.identity(), tenancy.plan().mounts.data_dir)) {
+  status_.launcher_pid = ::getpid();
+  status_.last_exit = exits_.last();
+  metrics_.tenant = status_.name;
+  if (const auto& last = status_.last_exit; last && last->is_failure()) {
+    log::write(log::Level::info, fmt::format("the last run ended badly: {}", last->detail), last->remedy);
+  }
+  if (tenancy.health_socket()) {
+    endpoint_.emplace(loop, tenancy.health_socket().get(),
+                      [this](std::string_view path) { return page(path); });
+  }
+}
+
+Reporter::~Reporter() {
+  status_.state = State::stopped;
+  status_.pid = status_.launcher_pid = std::nullopt;
+  publish();
+}
+
+void Reporter::enter(State state) {
+  const Seconds spent = Clock::now() - std::exchange(state_since_, Clock::now());
+  if (status_.state == State::queued && state == State::starting) {
+    metrics_.time_queued = spent;
+  } else if (state == State::ready) {
+    metrics_.time_to_ready = spent;
+    if (!tenancy_.plan().supervision.health.checks.empty()) {
+      log::info("ready after {:.1f}s", spent.count());
+    }
+  }
+  status_.state = state;
+  status_.pid = run_ ? std::optional(run_->instance().pid()) : std::nullopt;
+  publish();
+  notify_systemd(fmt::format("{}STATUS={}", state == State::ready ? "READY=1\n" : "", to_string(state)));
+}
+
+void Reporter::note_start() {
+  exits_.begin_run();
+  log::info("started at {}", to_string(status_.address));
+}
+
+void Reporter::note_exit(const Exit& exit) {
+  try {
+    if (endpoint_) {
+      metrics_.consumption = present_metrics().consumption;
+      metrics_.consumption.usage.memory = {};
+    }
+  } catch (const sys::Error& error) {
+    log::warn(error);
+  }
+  status_.last_exit = exit;
+  exits_.end_run(exit);
+  write_termination_log(exit);
+}
+
+void Reporter::note_restart(Cause cause) {
+  ++status_.restarts;
+  ++metrics_.restarts[cause];
+}
+
+void Reporter::publish() noexcept {
+  try {
+    tenancy_.entry().publish(status_);
+  } catch (const sys::Error& error) {
+    log::warn(error);
+  }
+}
+
+bool Reporter::in_crash_loop() const {
+  return backoff_.in_crash_loop(run_ ? run_->ready_for() : sys::Duration{});
+}
+
+Metrics Reporter::present_metrics() const {
+  Metrics metrics = metrics_;
+  metrics.state = status_.state;
+  metrics.in_crash_loop = in_crash_loop();
+  if (status_.state == State::queued) {
+    metrics.time_queued = Clock::now() - state_since_;
+  }
+  if (run_) {
+    metrics.limits = run_->instance().limits();
+    metrics.consumption.add(run_->instance().usage(), run_->instance().network().traffic());
+  }
+  return metrics;
+}
+
+Page Reporter::page(std::string_view path) const {
+  const State state = status_.state;
+  const std::string words =
+      fmt::format("{}{}\n", to_string(state), in_crash_loop() ? ", in a crash loop" : "");
+  if (path == "/livez") {
+    return {state == State::unhealthy || state == State::backoff || in_crash_loop() ? 503U : 200U, words};
+  }
+  if (path == "/readyz") {
+    return {state == State::ready ? 200U : 503U, words};
+  }
+  if (path != "/metrics") {
+    return {404, "there are /livez, /readyz and /metrics\n"};
+  }
+  try {
+    return {200, render(present_metrics()), "text/plain; version=0.0.4; charset=utf-8"};
+  } catch (const sys::Error& error) {
+    return {500, fmt::format("{}\n", error.what())};
+  }
+}
+
+}  // namespace ranchshim::shim

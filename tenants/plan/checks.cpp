@@ -1,0 +1,49 @@
+#include "tenants/plan/checks.h"
+
+#include "tenants/places.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+std::string setting(const Settings& settings, std::string_view key, std::string fallback) {
+  const Settings::Value* const value = settings.last(key);
+  return value != nullptr ? value->text : std::move(fallback);
+}
+
+Check api_server_check(const Profile& profile, const Settings& settings) {
+  const sys::Path usual = sys::Path(data_mount_point) / profile.distribution;
+  const sys::Path tls =
+      sys::Path(setting(settings, "data-dir", setting(settings, "d", usual))) / "server/tls";
+  const std::string address = setting(settings, "bind-address", "0.0.0.0");
+  Check check = parse_check_url(
+      fmt::format("https://{}:{}/readyz",
+                  address == "0.0.0.0" || address.find(':') != std::string::npos ? "127.0.0.1" : address,
+                  setting(settings, "https-listen-port", std::to_string(api_port))));
+  // The server is not verified: an expired certificate has a clearer report than a failing check.
+  check.cert_file = tls / "client-admin.crt";
+  check.key_file = tls / "client-admin.key";
+  return check;
+}
+
+}  // namespace
+
+std::vector<Check> profile_checks(const Profile& profile, std::span<const std::string> command,
+                                  const Settings& settings) {
+  if (!profile.is_kubernetes() || settings.is_on("disable-apiserver") || settings.is_on("cluster-reset")) {
+    return {};
+  }
+  if (role_of(profile, command) == Role::agent) {
+    const auto port = settings.flag("kubelet-arg", "healthz-port");
+    return {parse_check_url(fmt::format("http://127.0.0.1:{}/healthz", port ? port->text : "10248"))};
+  }
+  std::vector<Check> checks{api_server_check(profile, settings)};
+  if (!profile.health_path.empty()) {
+    Settings arguments;
+    arguments.add_arguments(command);
+    checks.push_back(parse_check_url(fmt::format(
+        "http://127.0.0.1:{}{}", setting(arguments, profile.health_port_flag, "80"), profile.health_path)));
+  }
+  return checks;
+}
+
+}  // namespace ranchshim::tenants

@@ -1,0 +1,54 @@
+#include "tenants/plan/supervision.h"
+
+#include <unistd.h>
+
+#include "sys/files.h"
+#include "tenants/plan/checks.h"
+#include "tenants/plan/plan.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+constexpr std::uint32_t default_failures = 3;
+// Nobody asked for a profile's check, and it fails while etcd stalls. It must outlast what the relaxed
+// leader election survives, or it would bring back the very restarts that that prevents.
+constexpr std::uint32_t default_profile_failures = 18;
+
+HealthPlan plan_health(const Plan& plan) {
+  const HealthConfig& config = plan.config.health;
+  return {.checks = config.checks
+                        ? *config.checks
+                        : profile_checks(*plan.profile, plan.workload.command, plan.kubernetes.settings),
+          .period = config.period,
+          .timeout = config.timeout,
+          .failures = config.failures.value_or(config.checks ? default_failures : default_profile_failures)};
+}
+
+// A volume is a mount of its own, and not a tmpfs that was made for this container alone.
+bool is_on_a_volume(const sys::Path& dir, const sys::MountTable& mounts) {
+  const sys::MountEntry* const mount = sys::mount_holding(mounts, dir);
+  return mount != nullptr && mount->point != "/" && !(mount->type == "tmpfs" && mount->root == "/");
+}
+
+}  // namespace
+
+void plan_supervision(Plan& plan, const Surroundings& here) {
+  const GateConfig& gate = plan.config.gate;
+  plan.supervision = {
+      .health = plan_health(plan),
+      .restart =
+          plan.config.lifecycle.restart.value_or(here.one_of_many ? Restart::on_failure : Restart::never),
+      .gate = {.dir = gate.dir.value_or(here.runtime_dir / "gate"),
+               .slots = gate.slots.value_or(static_cast<std::uint32_t>(::sysconf(_SC_NPROCESSORS_ONLN))),
+               .spacing = gate.spacing,
+               .hold = gate.hold}};
+
+  const sys::Path& dir = plan.supervision.gate.dir;
+  if (here.in_container && !here.one_of_many && !is_on_a_volume(sys::real_path(dir), here.mounts)) {
+    plan.notices.push_back(
+        {fmt::format("starts are not coordinated with other containers: {} is not a shared volume", dir),
+         "mount one directory of the node there in each of them, such as the hostPath /run/ranchshim/gate"});
+  }
+}
+
+}  // namespace ranchshim::tenants
