@@ -42,13 +42,13 @@ def enter(disk: Path, hostname: str, resolver: str, volumes: Mapping[str, Path],
     root = _mount_overlay(f"{disk}/layers")
     for directory in DISK_DIRECTORIES:
         _bind(f"{disk}{directory}", root + directory)
+    _mount_new("tmpfs", f"{root}/run", "mode=755")
     for target, source in volumes.items():
         _bind(source, root + target)
     shown = {places.NODE_SOURCE: places.SOURCE, places.NODE_BUILD: places.BUILD, places.NODE_CACHE: places.CACHE}
     for target, source in shown.items():
         if source.exists():
             _bind(source, root + target, read_only=True)
-    _mount_new("tmpfs", f"{root}/run", "mode=755")
     _mount_new("proc", f"{root}/proc")
     _mount_new("sysfs", f"{root}/sys")
     _mount_devices(f"{root}/dev")
