@@ -3,6 +3,7 @@
 #include "shim/launch/preflight.h"
 #include "shim/launch/tenancy.h"
 #include "shim/logs/files.h"
+#include "shim/notify.h"
 #include "shim/scope.h"
 #include "shim/up/crew.h"
 
@@ -10,6 +11,7 @@ namespace ranchshim::shim {
 namespace {
 
 constexpr sys::Duration refresh_period{250};
+constexpr sys::Duration idle_refresh_period{5000};
 
 sys::Bytes log_size_from(const std::optional<std::string>& text) {
   try {
@@ -49,6 +51,8 @@ class Session {
 
   int run(Roster roster) {
     log::info("starting {} tenant{}", roster.tenants.size(), roster.tenants.size() == 1 ? "" : "s");
+    // Not only once the tenants are: one that is slow or broken must not time the unit out.
+    notify_systemd("READY=1");
     apply(std::move(roster));
     loop_.run();
     read_complaints();
@@ -76,6 +80,7 @@ class Session {
         reload();
       } else {
         log::info("stopping all tenants");
+        notify_systemd("STOPPING=1");
         is_stopping_ = true;
         crew_.stop_all();
       }
@@ -112,14 +117,18 @@ class Session {
       return tenant.state == State::queued || tenant.state == State::starting ||
              tenant.state == State::stopping;
     };
+    if (std::string totals = count_states(tenants); totals != totals_) {
+      totals_ = std::move(totals);
+      notify_systemd("STATUS=" + totals_);
+    }
     if (!is_settled_ && !is_stopping_ && std::none_of(tenants.begin(), tenants.end(), is_under_way)) {
       is_settled_ = true;
-      log::info("tenants: {}", count_states(tenants));
+      log::info("tenants: {}", totals_);
     }
     console_.show(tenants);
-    if (console_.shows_table() || !(is_settled_ || is_stopping_)) {
-      next_refresh_.emplace(loop_, refresh_period, [this] { refresh(); });
-    }
+    next_refresh_.emplace(loop_,
+                          console_.shows_table() || !is_settled_ ? refresh_period : idle_refresh_period,
+                          [this] { refresh(); });
     end_if_done();
   }
 
@@ -133,6 +142,7 @@ class Session {
   Watch signal_watch_;
   Watch complaint_watch_;
   std::optional<Timer> next_refresh_;
+  std::string totals_;
   bool is_settled_ = false;  // since the last reload, there was a moment with no start under way
   bool is_stopping_ = false;
 };

@@ -29,9 +29,13 @@ Status status_of(const std::string& name, const Launcher* launcher, State state)
   return status;
 }
 
-bool was_stopped_on_request(const std::string& name) {
-  const auto status = published_status(name);
-  return status && status->last_exit && status->last_exit->cause == Cause::stopped;
+bool was_stopped_on_request(const std::string& name, int launcher_status) {
+  const auto last_exit = published_status(name).value_or(Status{}).last_exit;
+  if (last_exit && last_exit->status == launcher_status) {
+    return last_exit->cause == Cause::stopped;
+  }
+  // A stop between two runs ends no workload, and so leaves no record.
+  return launcher_status == 128 + SIGTERM || launcher_status == 128 + SIGINT;
 }
 
 }  // namespace
@@ -162,7 +166,8 @@ void Crew::conclude(Member& member) {
     revive_later(member, status.signal);
     return;
   }
-  const bool is_intended = status.number() == 0 || (took_tenancy && was_stopped_on_request(name));
+  const bool is_intended =
+      status.number() == 0 || (took_tenancy && was_stopped_on_request(name, status.code));
   member.phase = is_intended ? Member::Phase::ended : Member::Phase::failed;
   log_for(name, is_intended ? log::Level::info : log::Level::error,
           fmt::format("its launcher ended with status {}; SIGHUP starts it again", status.number()));

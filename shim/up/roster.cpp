@@ -50,7 +50,9 @@ TenantSpec vetted_spec(const tenants::Plan& plan, const cgroups::Home& home) {
           .data_dir = plan.mounts.data_dir,
           .picks = plan.claims.picks(),
           .stop_timeout = config.lifecycle.stop_timeout,
-          .backoff_max = std::chrono::minutes(5)};
+          .backoff_max = plan.supervision.restart == tenants::Restart::never
+                             ? std::nullopt
+                             : std::optional(config.lifecycle.backoff_max)};
 }
 
 Neighbours reservations(const std::vector<tenants::Plan>& plans) {
