@@ -50,7 +50,7 @@ def test_both_streams_are_kept_after_a_stop_and_remove_deletes_them(node, up):
     up.stop()
 
     logs = node.run("ranchshim", "logs").stdout
-    assert "to stdout\nto stderr\n" in logs
+    assert [line for line in logs.splitlines() if not line.startswith("ranchshim: ")] == ["to stdout", "to stderr"]
     assert "ranchshim: acme: " in logs
     assert "to stdout" not in up.process.output
     shutil.rmtree(node.path("/run/ranchshim"))
