@@ -59,6 +59,7 @@ shim_lib = static_library(
   'state/runtime_entry.cpp',
   'state/status.cpp',
   'supervisor/backoff.cpp',
+  'supervisor/certificate_watch.cpp',
   'supervisor/control.cpp',
   'supervisor/diagnosis.cpp',
   'supervisor/gate.cpp',

@@ -121,6 +121,11 @@ std::string render(const Metrics& metrics) {
   add_lifecycle(page, metrics);
   add_usage(page, metrics.consumption.usage);
   add_limits(page, metrics.limits);
+  if (metrics.certificate_expiry) {
+    page.family("certificate_expiry_timestamp_seconds",
+                "When the first of the tenant's certificates expires.")
+        .sample(*metrics.certificate_expiry);
+  }
   page.family("network_receive_bytes_total", "Bytes to the tenant.")
       .sample(metrics.consumption.traffic.bytes_in);
   page.family("network_transmit_bytes_total", "Bytes from the tenant.")

@@ -27,8 +27,9 @@ struct Metrics {
   State state = State::queued;
   bool in_crash_loop = false;
   std::map<Cause, std::uint64_t> restarts;
-  Seconds time_queued{};                 // of this start, so far
-  std::optional<Seconds> time_to_ready;  // from admission, of the last start that got there
+  Seconds time_queued{};                           // of this start, so far
+  std::optional<Seconds> time_to_ready;            // from admission, of the last start that got there
+  std::optional<std::int64_t> certificate_expiry;  // the soonest, in seconds since 1970
   Consumption consumption;
   cgroups::Limits limits;
 };

@@ -12,7 +12,8 @@ Reporter::Reporter(Loop& loop, const Tenancy& tenancy, const Backoff& backoff, c
       backoff_(backoff),
       run_(run),
       exits_(tenancy.data_dir().own()),
-      status_(Status::of(tenancy.identity(), tenancy.plan().mounts.data_dir)) {
+      status_(Status::of(tenancy.identity(), tenancy.plan().mounts.data_dir)),
+      certificates_(loop, status_.data_dir) {
   status_.launcher_pid = ::getpid();
   status_.last_exit = exits_.last();
   metrics_.tenant = status_.name;
@@ -45,11 +46,16 @@ void Reporter::enter(State state) {
   status_.pid = run_ ? std::optional(run_->instance().pid()) : std::nullopt;
   publish();
   notify_systemd(fmt::format("{}STATUS={}", state == State::ready ? "READY=1\n" : "", to_string(state)));
+  // A start makes and renews certificates. With no check to wait for, the start's own scan is as recent.
+  if (state == State::ready && !tenancy_.plan().supervision.health.checks.empty()) {
+    certificates_.scan(run_->instance().pid());
+  }
 }
 
 void Reporter::note_start() {
   exits_.begin_run();
   log::info("started at {}", to_string(status_.address));
+  certificates_.scan(run_->instance().pid());
 }
 
 void Reporter::note_exit(const Exit& exit) {
@@ -61,6 +67,7 @@ void Reporter::note_exit(const Exit& exit) {
   } catch (const sys::Error& error) {
     log::warn(error);
   }
+  certificates_.pause();
   status_.last_exit = exit;
   exits_.end_run(exit);
   write_termination_log(exit);
@@ -87,6 +94,7 @@ Metrics Reporter::present_metrics() const {
   Metrics metrics = metrics_;
   metrics.state = status_.state;
   metrics.in_crash_loop = in_crash_loop();
+  metrics.certificate_expiry = certificates_.soonest_expiry();
   if (status_.state == State::queued) {
     metrics.time_queued = Clock::now() - state_since_;
   }

@@ -7,6 +7,7 @@
 #include "shim/health/metrics.h"
 #include "shim/state/exits.h"
 #include "shim/supervisor/backoff.h"
+#include "shim/supervisor/certificate_watch.h"
 #include "shim/supervisor/run.h"
 
 namespace ranchshim::shim {
@@ -39,6 +40,7 @@ class Reporter {
   const std::optional<Run>& run_;
   ExitLog exits_;
   Status status_;
+  CertificateWatch certificates_;
   Metrics metrics_;  // without the present run
   Clock::time_point state_since_ = Clock::now();
   std::optional<Endpoint> endpoint_;

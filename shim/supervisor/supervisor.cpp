@@ -58,7 +58,6 @@ class Supervisor {
   void on_started() {
     has_ever_started_ = true;
     reporter_.note_start();
-    // Work that the workload's start need not wait for goes here, in an Errand if it is slow or large.
   }
 
   void on_state(State state) {

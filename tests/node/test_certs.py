@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from support.backups import DATA, stopped_tenant
 from support.canary import Canary
+from support.waiting import wait_for
 
 pytestmark = pytest.mark.heavy
 
@@ -154,3 +155,44 @@ def test_names_stay_text_in_the_table_and_in_json(node):
     assert_is_text(table)
     assert found["subject"] == r"CN=\1B[2J\C2\9B\E2\80\AE\"}\0Aranchshim: forged"
     assert found["file"].endswith(f"/{HOSTILE}.crt")
+
+
+def test_no_command_reads_an_openssl_configuration(node):
+    stopped_tenant(node)
+    node.write(f"{DATA}/{TLS}/a.crt", certificate("a", 1))
+    node.write("/srv/canary/openssl.cnf", "")
+    environment = {"OPENSSL_CONF": "/srv/canary/openssl.cnf"}
+    with Canary(node.path("/srv/canary")):
+        node.sh("! ranchshim certs; ranchshim backup --to - | ranchshim restore copy --from -", env=environment)
+        node.tenant("acme").start(env=environment).launcher.wait_output("a.crt")
+
+
+def expiry_metric(node):
+    with node.connect("127.0.0.1", 9465) as connection:
+        connection.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+        page = connection.makefile().read()
+    assert "ranchshim_" in page and "forged" not in page
+    found = re.search(r"^ranchshim_certificate_expiry_timestamp_seconds\S* (\S+)$", page, re.M)
+    return found and float(found[1])
+
+
+def test_a_start_warns_of_the_worst_certificate_and_metrics_has_the_soonest_expiry(node):
+    stopped_tenant(node)
+    soonest = certificate(HOSTILE, 7)
+    certs(node, {f"{TLS}/a.crt": certificate("a", 20), f"{TLS}/{HOSTILE}.crt": soonest, f"{TLS}/z.crt": ""}, status=1)
+    tenant = node.tenant("acme", "health.listen = '127.0.0.1:9465'").start().wait_ready()
+    tenant.launcher.wait_output("it expires in 7 days")
+    assert_is_text(tenant.output)
+    expiry = x509.load_pem_x509_certificate(soonest.encode()).not_valid_after.replace(tzinfo=datetime.timezone.utc)
+    assert wait_for(lambda: expiry_metric(node), "the metric") == expiry.timestamp()
+
+
+def test_certificates_that_a_start_makes_are_in_the_metrics_once_it_is_ready_and_bring_no_warning(node):
+    node.sysctl("net.ipv4.ip_forward", 1)
+    toml = "[health]\nlisten = '127.0.0.1:9465'\ncheck = ['test', '-e', '/var/lib/rancher/ready']"
+    tenant = node.tenant("acme", toml, "echo up; exec sleep infinity").start()
+    tenant.launcher.wait_output("up\n")
+    assert expiry_metric(node) is None
+    certs(node, {f"{TLS}/a.crt": certificate("a"), "ready": ""})
+    wait_for(lambda: expiry_metric(node), "the metric")
+    assert "certificate" not in tenant.output
