@@ -101,6 +101,7 @@ def test_names_resolve_through_an_outer_clusters_resolver_whose_address_the_tena
     assert tenant.sh("cat /etc/resolv.conf") == f"nameserver {RESOLVER}\nsearch corp.test\n"
 
 
+@pytest.mark.heavy
 def test_the_configured_resolvers_replace_the_launchers_and_dead_ones_are_passed_over(node, resolver):
     resolver(node.outside, node.outside.address6)
     udp(node.outside, node.outside.address, 53)  # the launcher's own, which would never answer
@@ -111,6 +112,7 @@ def test_the_configured_resolvers_replace_the_launchers_and_dead_ones_are_passed
     assert_libc_resolves_over_udp_and_tcp(tenant)
 
 
+@pytest.mark.heavy
 def test_the_next_resolver_is_asked_when_one_is_silent_and_a_late_answer_still_counts(node):
     slow, silent = udp(node, "127.0.0.53", 53), udp(node, "127.0.0.54", 53)
     client = ask(Inside(start_with_resolvers(node, "127.0.0.53", "127.0.0.54")))
@@ -122,6 +124,7 @@ def test_the_next_resolver_is_asked_when_one_is_silent_and_a_late_answer_still_c
     assert client.recv(512) == answer_to(QUERY, "203.0.113.1")
 
 
+@pytest.mark.heavy
 def test_a_refusal_goes_on_to_the_next_resolver_but_a_missing_name_does_not(node, resolver):
     first = udp(node, "127.0.0.53", 53)
     resolver(node, "127.0.0.54")
@@ -134,6 +137,7 @@ def test_a_refusal_goes_on_to_the_next_resolver_but_a_missing_name_does_not(node
         assert client.recv(512) == expected
 
 
+@pytest.mark.heavy
 def test_a_lookup_fails_while_the_resolver_is_away_and_works_once_it_is_back(node, resolver):
     inside = Inside(start_with_resolvers(node, "127.0.0.53"))
     for junk in (b"", b"short", answer_to(QUERY)):

@@ -52,6 +52,7 @@ def test_a_tenant_in_a_container_is_reached_by_the_containers_address_and_leaves
         ("route del default", "", 1500),
     ],
 )
+@pytest.mark.heavy
 def test_the_mtu_is_the_uplinks_unless_it_is_set(node, set_up, toml, mtu):
     node.ip(set_up)
     inside = Inside(node.tenant("acme", toml).start())
@@ -60,6 +61,7 @@ def test_the_mtu_is_the_uplinks_unless_it_is_set(node, set_up, toml, mtu):
     assert [link["mtu"] for link in links(node).values() if link.get("ifalias") == "acme"] == [mtu]
 
 
+@pytest.mark.heavy
 def test_a_new_address_avoids_routes_live_tenants_and_stopped_ones(node):
     node.ip("route add 198.18.0.0/30 via 192.0.2.1", "route add 198.18.0.5 via 192.0.2.1")
     pool = '[network]\npool = "198.18.0.0/29"'
@@ -75,6 +77,7 @@ def test_a_new_address_avoids_routes_live_tenants_and_stopped_ones(node):
     assert "network.pool" in third.output
 
 
+@pytest.mark.heavy
 def test_an_address_of_the_node_is_refused(node):
     tenant = node.tenant("acme", f'[network]\naddress = "{node.address}"').start()
 
@@ -99,6 +102,7 @@ def test_stopping_leaves_no_link_rule_or_tracked_flow_and_other_rules_alone(node
 
 
 @on_each_kernel
+@pytest.mark.heavy
 def test_a_launch_that_fails_half_way_leaves_no_link_or_rule(node, kernel):
     node.ip("route add 198.18.7.3 via 192.0.2.1")
     before = network_objects(node)
@@ -142,6 +146,7 @@ def test_an_owned_table_survives_a_flush_and_ends_with_its_launcher(node):
     wait_for(lambda: network_objects(node) == before, "the kernel to clear up")
 
 
+@pytest.mark.heavy
 def test_a_killed_launchers_plain_table_yields_to_the_next_holder_and_remove_sweeps_it(node):
     killed = node.tenant("killed", PUBLISHED).start(env=KERNELS["plain-table"])
     table = f"table ip ranchshim-{killed.wait_ready().status()['address']} "
@@ -157,6 +162,7 @@ def test_a_killed_launchers_plain_table_yields_to_the_next_holder_and_remove_swe
     assert talk(node.outside.connect(node.address, 80), listener) == node.outside.address
 
 
+@pytest.mark.heavy
 def test_removing_a_tenant_spares_a_live_one_that_has_its_address_now(node):
     toml = '[network]\naddress = "198.18.7.3"'
     node.tenant("old", toml, ["true"]).start().wait()

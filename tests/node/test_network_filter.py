@@ -3,6 +3,8 @@
 import json
 import socket
 
+import pytest
+
 from support import linux
 from support.network import GATEWAY, Inside, assert_dropped, links, nft, talk, udp, udp_client
 from support.waiting import SLOWDOWN, TIMEOUT
@@ -36,6 +38,7 @@ def test_a_tenant_reaches_only_the_allowed_ports_of_the_node(node):
     assert_dropped(udp_client(inside, node.address, 5001), udp_client(node, node.address, 5001), other)
 
 
+@pytest.mark.heavy
 def test_a_tenant_cannot_reach_the_nodes_loopback_even_where_kube_proxy_routes_it(node):
     node.sysctl("net.ipv4.conf.all.route_localnet", 1)
     inside = Inside(node.tenant("acme", "[network]\nallow_node_ports = [5000]").start())
@@ -47,6 +50,7 @@ def test_a_tenant_cannot_reach_the_nodes_loopback_even_where_kube_proxy_routes_i
     assert_dropped(probe, udp_client(inside, node.address, 5000), server)
 
 
+@pytest.mark.heavy
 def test_a_tenant_cannot_reach_the_node_over_ipv6(node):
     inside = Inside(node.tenant("acme").start())
     (mac,) = [link["address"] for link in links(node).values() if link.get("ifalias") == "acme"]
@@ -56,6 +60,7 @@ def test_a_tenant_cannot_reach_the_node_over_ipv6(node):
     assert_dropped(udp_client(inside, node.address6, 5000), udp_client(node, "::1", 5000), server)
 
 
+@pytest.mark.heavy
 def test_a_tenant_cannot_send_with_another_address(node):
     for host in (node, node.outside):
         for link in ("all", "default", "eth0"):
@@ -68,6 +73,7 @@ def test_a_tenant_cannot_send_with_another_address(node):
         assert_dropped(probe, control, udp(host, port=5000))
 
 
+@pytest.mark.heavy
 def test_a_packet_that_belongs_to_no_connection_does_not_leave_untranslated(node):
     node.outside.ip(f"route add 198.18.0.0/16 via {node.address}")
     inside = Inside(node.tenant("acme").start())

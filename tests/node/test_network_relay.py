@@ -79,6 +79,7 @@ def test_loopback_and_ipv6_clients_reach_published_and_forwarded_ports(node, ins
             assert talk(udp_client(host, address, udp_port), server) == inside.address
 
 
+@pytest.mark.heavy
 def test_each_udp_client_gets_its_own_replies_whatever_their_size(node, inside):
     server = udp(inside, port=514)
     clients = {size: udp_client(node, "127.0.0.1", 514) for size in (0, 1, 65507)}
@@ -97,6 +98,7 @@ def test_a_client_that_has_closed_its_half_still_gets_the_answer(connections):
         assert read_to_end(client) == b"answer"
 
 
+@pytest.mark.heavy
 def test_a_server_that_has_closed_its_half_still_gets_the_rest(connections):
     for client, server in connections:
         send_and_shut(server, b"greeting")
@@ -105,6 +107,7 @@ def test_a_server_that_has_closed_its_half_still_gets_the_rest(connections):
         assert read_to_end(server) == b"upload"
 
 
+@pytest.mark.heavy
 def test_megabytes_pass_intact_in_both_directions_at_once(connections):
     up, down = (random.Random(seed).randbytes(4 << 20) for seed in (1, 2))
     for client, server in connections[:2]:
@@ -115,6 +118,7 @@ def test_megabytes_pass_intact_in_both_directions_at_once(connections):
             assert (read_to_end(client) == down, received.result() == up) == (True, True)
 
 
+@pytest.mark.heavy
 def test_connections_live_on_while_another_is_stuck_and_neighbours_come_and_go(node, connections):
     stuck = connections[-1][0]
     stuck.setblocking(False)
@@ -129,6 +133,7 @@ def test_connections_live_on_while_another_is_stuck_and_neighbours_come_and_go(n
             talk(client, server)
 
 
+@pytest.mark.heavy
 def test_a_reset_arrives_as_a_reset_and_not_as_an_end(connections):
     for client, server in connections:
         talk(client, server)
@@ -145,6 +150,7 @@ def test_an_urgent_byte_does_not_stop_the_stream(connections):
         assert read_to_end(server) == b"before after"
 
 
+@pytest.mark.heavy
 def test_a_client_that_vanishes_during_a_download_ends_only_its_own_connection(connections):
     (other, others_server), (client, server) = connections[1:3]
     client.shutdown(socket.SHUT_WR)
@@ -157,6 +163,7 @@ def test_a_client_that_vanishes_during_a_download_ends_only_its_own_connection(c
     talk(other, others_server)
 
 
+@pytest.mark.heavy
 def test_stopping_the_tenant_resets_relayed_connections(tenant, connections):
     tenant.stop()
 

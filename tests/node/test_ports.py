@@ -39,6 +39,7 @@ def test_published_and_forwarded_ports_keep_the_clients_address(node):
         assert_refused(node.outside, node.address, port)
 
 
+@pytest.mark.heavy
 def test_traffic_for_another_machine_on_a_published_number_is_left_alone(node):
     inside = Inside(node.tenant("acme", "[network.publish]\nweb = 80").start())
     listener = node.outside.listen(node.outside.address, 80)
@@ -73,6 +74,7 @@ def test_a_client_in_the_tenants_own_cluster_range_gets_its_replies(node):
     assert talk(node.outside.connect(node.address, inside.ports["web"]), listener) == node.outside.address
 
 
+@pytest.mark.heavy
 def test_a_tenant_reaches_its_own_and_its_neighbours_ports_by_the_nodes_address(node):
     inside = Inside(node.tenant("acme", RANGE).start())
     neighbour = Inside(node.tenant("globex").start())
@@ -82,6 +84,7 @@ def test_a_tenant_reaches_its_own_and_its_neighbours_ports_by_the_nodes_address(
     assert talk(neighbour.connect(node.address, inside.ports["web"]), listener) == neighbour.address
 
 
+@pytest.mark.heavy
 def test_host_ip_publishes_on_that_address_alone(node):
     node.ip("address add 192.0.2.11/24 dev eth0")
     first, second = (
@@ -115,6 +118,7 @@ def test_a_port_on_the_nodes_loopback_reaches_the_tenants_loopback_and_nobody_el
         node.outside.connect(node.address6, 80).recv(1)
 
 
+@pytest.mark.heavy
 def test_a_host_port_rule_that_is_there_already_wins(node):
     nft(node, "table ip cni { chain c { type nat hook prerouting priority dstnat; tcp dport 80 redirect to 81; }; }")
     node.tenant("acme", "[network.publish]\nweb = 80").start().wait_ready()
@@ -136,6 +140,7 @@ def test_a_udp_client_that_began_before_the_tenant_finds_it(node):
     assert "dport=515" in node.run("conntrack", "-L").stdout
 
 
+@pytest.mark.heavy
 def test_a_udp_client_follows_its_port_from_a_killed_tenant_to_the_next(node):
     node.tenant("bystander").start()  # whose rules keep the kernel translating
     toml = '[network.publish]\nlog = { port = 514, protocol = "udp" }'
@@ -160,6 +165,7 @@ def test_a_udp_client_follows_its_port_from_a_killed_tenant_to_the_next(node):
     ],
     ids=["address", "range", "port-in-range", "port", "program"],
 )
+@pytest.mark.heavy
 def test_what_is_taken_is_refused_with_its_holders_name_though_no_file_is_shared(node, toml, message):
     node.listen("127.0.0.1", 22)
     holder = """
@@ -178,6 +184,7 @@ def test_what_is_taken_is_refused_with_its_holders_name_though_no_file_is_shared
     assert talk(node.outside.connect(node.address, 443), listener) == node.outside.address
 
 
+@pytest.mark.heavy
 def test_an_automatic_range_is_kept_and_is_refused_rather_than_changed(node):
     tenant = node.tenant("acme", '[network]\nport_range = "auto"\npublish = { web = 80 }')
     port = tenant.start().wait_ready().host_port("web")
@@ -190,6 +197,7 @@ def test_an_automatic_range_is_kept_and_is_refused_rather_than_changed(node):
     assert tenant.start().wait_ready().host_port("web") == port
 
 
+@pytest.mark.heavy
 def test_a_host_ip_that_the_node_lacks_is_refused(node):
     tenant = node.tenant("acme", '[network.publish]\nweb = { port = 80, host_ip = "192.0.2.99" }').start()
 
@@ -231,6 +239,7 @@ def test_racing_launchers_never_pick_the_same_address_or_ports(node):
 @pytest.mark.parametrize(
     "setting", ['address = "198.18.7.3"', 'port_range = "20000-20029"', "publish = { a = 80, b = 443 }"]
 )
+@pytest.mark.heavy
 def test_of_launchers_racing_for_the_same_thing_one_wins(node, setting):
     winners, losers = race(node, f"[network]\n{setting}", 3)
 
