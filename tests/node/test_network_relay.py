@@ -2,16 +2,16 @@
 
 import random
 import resource
+import select
 import socket
 import struct
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from support.network import Inside, accept, read_to_end, talk, udp, udp_client
-from support.waiting import wait_for
+from support.waiting import SLOWDOWN, wait_for
 
 PUBLISHED = '[network]\nport_range = "20000-20019"\n[network.publish]\nweb = { port = 80, host_port = 80 }\n'
 PUBLISHED += 'log = { port = 514, host_port = 514, protocol = "udp" }'
@@ -120,17 +120,19 @@ def test_megabytes_pass_intact_in_both_directions_at_once(connections):
 
 @pytest.mark.heavy
 def test_connections_live_on_while_another_is_stuck_and_neighbours_come_and_go(node, connections):
-    stuck = connections[-1][0]
-    stuck.setblocking(False)
-    with suppress(BlockingIOError):
-        for _ in range(1000):
-            stuck.send(bytes(1 << 20))
+    stuck, reader = connections[-1]
+    sent = 0
+    # Until every buffer on the way is full, the relay's pipe among them.
+    while select.select([], [stuck], [], 0.5 * SLOWDOWN)[1]:
+        sent += stuck.send(bytes(1 << 16))
 
     for end in ("stop", "kill"):
         neighbour = node.tenant("globex", '[network]\nport_range = "auto"').start().wait_ready()
         getattr(neighbour, end)()
         for client, server in connections[:-1]:
             talk(client, server)
+    stuck.shutdown(socket.SHUT_WR)
+    assert len(read_to_end(reader)) == sent
 
 
 @pytest.mark.heavy
