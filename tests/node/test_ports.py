@@ -60,6 +60,29 @@ def test_no_program_can_take_a_port_of_the_range_until_the_launcher_is_gone(node
     node.listen("0.0.0.0", 20000)
 
 
+@pytest.mark.heavy
+def test_between_two_runs_the_ports_are_kept_and_refuse_and_then_lead_to_the_new_namespace(node):
+    tenant = node.tenant("acme", RANGE + '[lifecycle]\nrestart = "always"\n[gate]\nslots = 1').start()
+    first = Inside(tenant)
+    web = first.ports["web"]
+    talk(node.connect("127.0.0.1", web), first.listen("0.0.0.0", 80))
+    # It never becomes ready, so it keeps the gate's one slot, and acme's restart has to wait.
+    blocker = node.tenant("blocker", '[health]\ncheck = "tcp://127.0.0.1:1"\n[gate]\nslots = 1').start()
+    wait_for(lambda: "started at" in blocker.output, "the blocker to pass the gate")
+    node.run("kill", "-KILL", str(tenant.status()["pid"]))
+    wait_for(lambda: tenant.status()["state"] == "queued", "acme to wait at the gate")
+
+    assert_refused(node, "127.0.0.1", web)
+    assert_refused(node.outside, node.address, web)
+    with pytest.raises(OSError, match=os.strerror(errno.EADDRINUSE)):
+        node.listen("0.0.0.0", web)
+
+    blocker.stop()
+    listener = Inside(tenant).listen("0.0.0.0", 80)
+    assert talk(node.connect("127.0.0.1", web), listener) == first.address
+    assert talk(node.outside.connect(node.address, web), listener) == node.outside.address
+
+
 def test_a_client_in_the_tenants_own_cluster_range_gets_its_replies(node):
     node.outside.ip("address add 10.42.0.7/24 dev eth0")
     node.ip("address add 10.42.0.10/24 dev eth0")
