@@ -86,8 +86,7 @@ def test_between_two_runs_the_ports_are_kept_and_refuse_and_then_lead_to_the_new
 def test_a_client_in_the_tenants_own_cluster_range_gets_its_replies(node):
     node.outside.ip("address add 10.42.0.7/24 dev eth0")
     node.ip("address add 10.42.0.10/24 dev eth0")
-    node.write("/usr/local/bin/k3s", "#!/bin/sh\nexec sleep infinity\n", 0o755)
-    inside = Inside(node.tenant("acme", RANGE, ["k3s", "server"]).start())
+    inside = Inside(node.tenant("acme", RANGE).start())
     inside.ip("link add cni0 type veth peer name pod", "link set cni0 up", "link set pod up")
     inside.ip("address add 10.42.0.1/24 dev cni0")
     listener, server = inside.listen("0.0.0.0", 80), udp(inside, port=514)
