@@ -160,6 +160,10 @@ void apply_profile(Plan& plan, const Surroundings& here) {
   if (profile.needs_overlay_root && !plan.mounts.in_place && !plan.config.storage.root) {
     plan.mounts.root = Root::overlay;
   }
+  if (profile.needs_overlay_root && plan.config.security.user_namespace) {
+    plan.notices.push_back({"Rancher writes to its own image, which root in a user namespace may not do",
+                            "if it fails to start, turn security.user_namespace off"});
+  }
   require_fresh_settings_directory(plan);
   if (plan.config.kubernetes.advertise_address && api_publication(plan.claims.publications) == nullptr) {
     throw plan.config.origins.error("kubernetes.advertise_address", "the API port is not published",

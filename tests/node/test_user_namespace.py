@@ -270,3 +270,10 @@ def test_in_place_in_a_container_it_runs_on_the_existing_volume(node):
     assert tenant.start(stdout=subprocess.PIPE).wait() == 0
     assert tenant.launcher.popen.stdout.read() == b"up\n"
     assert owner(node.path("/srv/volume/new")) == (0, 0)
+
+
+@pytest.mark.heavy
+def test_check_says_that_ranchers_image_needs_a_root_that_it_can_write(node):
+    for profile, expected in [("rancher", True), ("k3s", False)]:
+        plan = node.run("ranchshim", "check", node.tenant("acme", f"{ON}profile = '{profile}'").file).stdout
+        assert ("writes to its own image" in plan) == expected
