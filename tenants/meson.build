@@ -7,6 +7,7 @@ tenants_lib = static_library(
   'tenants',
   'certificates/certificate.cpp',
   'certificates/scan.cpp',
+  'config/concealment.cpp',
   'config/document.cpp',
   'config/files.cpp',
   'config/keys.cpp',

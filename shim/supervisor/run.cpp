@@ -1,6 +1,7 @@
 #include "shim/supervisor/run.h"
 
 #include "shim/output/log.h"
+#include "tenants/config/concealment.h"
 
 namespace ranchshim::shim {
 
@@ -93,6 +94,9 @@ Exit Run::conclude(sys::ExitStatus init_status) {
   evidence_.usage = instance_.usage();
   if (evidence_.reason ? evidence_.reason->cause != Cause::stopped : evidence_.status.number() != 0) {
     evidence_.logs = logs_.read();
+    for (tenants::LogExcerpt& excerpt : evidence_.logs) {
+      excerpt.text = tenants::conceal_values(excerpt.text, plan_.config.env);
+    }
   }
   return diagnose(evidence_);
 }
