@@ -2,7 +2,7 @@
 
 PREFIX ?= /usr/local
 
-.PHONY: all install test test-long demo lint clean
+.PHONY: all install bundle image deb test test-long demo lint clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -14,7 +14,19 @@ build/build.ninja:
 
 install: all
 	meson configure build --prefix $(PREFIX)
-	meson install -C build
+	ninja -C build installable
+	meson install -C build --no-rebuild
+
+bundle: build/build.ninja
+	scripts/install-packages package
+	ninja -C build bundle
+
+image: bundle
+	ninja -C build ranchshim-image.tar
+
+deb: build/build.ninja
+	scripts/install-packages package
+	ninja -C build ranchshim.deb
 
 test:
 	scripts/install-packages test

@@ -28,4 +28,23 @@ subdir('shim')
 ranchshim_exe = executable('ranchshim', launcher_main, dependencies: shim_dep, install: true)
 backup_exe = executable('ranchshim-backup', backup_main, dependencies: [shim_dep, backup_dep], install: true)
 
+programs = [ranchshim_exe, backup_exe]
+
+subdir('deploy')
+
+# These three are built only when asked for, and belong at the top of the build directory.
+bundle = custom_target('bundle', output: 'bundle', command: [find_program('scripts/make-bundle'), '@OUTPUT@', programs])
+image = custom_target(
+  output: 'ranchshim-image.tar',
+  command: [find_program('scripts/make-image'), '@OUTPUT@', bundle, 'localhost/ranchshim:' + meson.project_version()],
+)
+deb = custom_target(
+  output: 'ranchshim.deb',
+  command: [find_program('scripts/make-deb'), '@OUTPUT@', '.', get_option('prefix'), meson.project_version()],
+  depends: [programs, generated],
+  # It also holds files that Meson only copies.
+  build_always_stale: true,
+  build_by_default: false,
+)
+
 subdir('tests')

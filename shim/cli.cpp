@@ -5,6 +5,7 @@
 
 #include "shim/commands/commands.h"
 #include "shim/exit_status.h"
+#include "shim/grammar.h"
 #include "shim/output/log.h"
 #include "sys/process.h"
 #include "sys/text.h"
@@ -83,6 +84,12 @@ Action declare_doctor(CLI::App& app) {
       ->type_name("N");
   add_json(app, options->json);
   return [options](const Words&) { return examine_node(*options); };
+}
+
+Action declare_install(CLI::App& app) {
+  auto options = std::make_shared<InstallOptions>();
+  app.add_option("DIR", options->directory, "Where to copy it; made if missing")->type_name("")->required();
+  return [options](const Words&) { return install(*options); };
 }
 
 Action declare_list(CLI::App& app) {
@@ -209,7 +216,44 @@ constexpr auto commands = std::to_array<Command>({
      "  ranchshim remove acme\n"
      "  ranchshim remove acme --data-dir /srv/acme --yes",
      declare_remove},
+    {"install", "Copy the bundle, which runs from /opt/ranchshim in any image",
+     "  ranchshim install /target\n"
+     "  build/ranchshim install /opt/ranchshim",
+     declare_install},
 });
+
+OptionGrammar grammar_of(const CLI::Option& option) {
+  OptionGrammar grammar;
+  for (const std::string& name : option.get_snames()) {
+    grammar.flags.push_back("-" + name);
+  }
+  for (const std::string& name : option.get_lnames()) {
+    grammar.flags.push_back("--" + name);
+  }
+  // CLI11 gives "LEVEL:{debug,info}" for an option with choices.
+  const std::string type = option.get_type_name();
+  grammar.value = grammar.flags.empty() ? option.get_name() : type.substr(0, type.find(':'));
+  if (const std::size_t brace = type.find('{'); brace != std::string::npos) {
+    const auto choices = sys::split(std::string_view(type).substr(brace), "{,}");
+    grammar.choices.assign(choices.begin(), choices.end());
+  }
+  grammar.summary = option.get_description();
+  grammar.variable = option.get_envname();
+  grammar.required = option.get_required();
+  grammar.repeats = option.get_items_expected_max() > 1;
+  return grammar;
+}
+
+std::vector<OptionGrammar> options_of(const CLI::App& app) {
+  std::vector<OptionGrammar> options;
+  for (const CLI::Option* option : app.get_options()) {
+    // An option in no group is hidden.
+    if (!option->get_group().empty()) {
+      options.push_back(grammar_of(*option));
+    }
+  }
+  return options;
+}
 
 // Adds what CLI11 does not know of to the usage line.
 class WorkloadUsage : public CLI::Formatter {
@@ -268,6 +312,15 @@ class CommandLine {
     return chosen() != nullptr && chosen()->runs_a_workload ? exit_status::refused : own_status;
   }
 
+  [[nodiscard]] Grammar grammar() const {
+    Grammar grammar{RANCHSHIM_VERSION, app_.get_description(), options_of(app_), {}};
+    for (const Command& command : commands) {
+      grammar.commands.push_back({command.name, command.summary, command.examples,
+                                  options_of(*app_.get_subcommand(command.name)), command.runs_a_workload});
+    }
+    return grammar;
+  }
+
  private:
   void add_log_options(CLI::App& app) {
     app.add_option("--log-level", log_level_, "How much to log; default: info")
@@ -317,6 +370,10 @@ class CommandLine {
 };
 
 }  // namespace
+
+Grammar command_line_grammar() {
+  return CommandLine().grammar();
+}
 
 int run_command_line(std::vector<std::string> arguments) {
   CommandLine command_line;

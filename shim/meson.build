@@ -6,6 +6,7 @@ shim_lib = static_library(
   'commands/check.cpp',
   'commands/doctor.cpp',
   'commands/exec.cpp',
+  'commands/install.cpp',
   'commands/kubeconfig.cpp',
   'commands/list.cpp',
   'commands/logs.cpp',
@@ -81,7 +82,8 @@ shim_lib = static_library(
 shim_dep = declare_dependency(link_with: shim_lib, dependencies: tenants_dep)
 
 # The two programs differ only in what `backup` and `restore` do.
-launcher_main = files('commands/hand_over.cpp', 'main.cpp')
+hand_over = files('commands/hand_over.cpp')
+launcher_main = hand_over + files('main.cpp')
 backup_main = files(
   'backup/draft.cpp',
   'backup/progress.cpp',

@@ -28,6 +28,10 @@ foreach suite : ['node', 'kube']
   test(suite, python, args: arguments, suite: suite, is_parallel: false, kwargs: outside)
 endforeach
 
+shipped = outside + {'depends': [programs, generated, bundle, image, deb], 'is_parallel': false}
+arguments = ['-m', 'pytest', '--junitxml', reports / 'deploy.xml', 'tests/deploy']
+test('deploy', python, args: arguments, suite: 'deploy', kwargs: shipped)
+
 # Name: the VM's mode, and its tests. Each VM takes one core, so the longest go first.
 virtual_machines = {
   'node-v2': ['v2', 'tests/node'],
@@ -45,7 +49,7 @@ endforeach
 
 # Scenarios that are too slow for CI run only when asked for: `meson test --suite long`.
 add_test_setup('usual', exclude_suites: 'long', is_default: true)
-long = outside + {'suite': 'long', 'is_parallel': false, 'timeout': 7200}
+long = shipped + {'suite': 'long', 'timeout': 7200}
 test('long', python, args: ['-m', 'pytest', '--junitxml', reports / 'long.xml', 'tests/long'], kwargs: long)
 foreach mode : ['v2', 'systemd']
   arguments = ['--cpus', '2', '--report', reports / 'long-' + mode + '.xml', mode, 'pytest', 'tests/long']

@@ -42,6 +42,11 @@ struct DoctorOptions {
 };
 int examine_node(const DoctorOptions& options);
 
+struct InstallOptions {
+  std::string directory;
+};
+int install(const InstallOptions& options);
+
 struct ListOptions {
   bool json = false;
 };

@@ -1,4 +1,5 @@
-// Every key of the tenant file, declared once. Parsing, --set and suggestions all come from here.
+// Every key of the tenant file, declared once. Parsing, --set, suggestions and the JSON Schema come from
+// here.
 #pragma once
 
 #include <span>
@@ -26,6 +27,8 @@ struct Key {
   KeyType type;
   std::string_view summary;
   void (*read)(const Value&, Config&);
+  // What the JSON Schema says of the key beyond its type.
+  std::string_view shape = "{}";
 };
 
 std::span<const Key> all_keys();

@@ -1,0 +1,31 @@
+"""The Debian package, installed with dpkg in a node."""
+
+from support import shipped
+
+
+def test_the_package_runs_etcd_without_the_checkout_and_a_purge_keeps_the_data(node):
+    shipped.give_package_database(node)
+    node.run("dpkg", "--install", shipped.in_node(shipped.PACKAGE))
+    shipped.take_checkout_away(node)
+
+    shipped.assert_etcd_example_keeps_a_key(node, "/usr")
+
+    files = node.run("dpkg", "--listfiles", "ranchshim").stdout.split()
+    assert {
+        *(f"/usr/bin/{program.name}" for program in shipped.BUNDLE.glob("ranchshim*")),
+        "/usr/lib/systemd/system/ranchshim@.service",
+        "/usr/share/bash-completion/completions/ranchshim",
+        "/usr/share/zsh/vendor-completions/_ranchshim",
+        "/usr/share/man/man8/ranchshim.8.gz",
+        "/usr/share/ranchshim/tenant.schema.json",
+        "/usr/share/doc/ranchshim/deploy.md",
+    } <= set(files)
+    assert "libmnl0" in node.run("dpkg-query", "--show", "--showformat=${Depends}", "ranchshim").stdout
+    assert "ranchshim" not in node.run("systemd-analyze", "verify", "--man=no", "ranchshim@acme.service").stderr
+
+    node.write("/etc/ranchshim/acme.toml", "")
+    node.run("dpkg", "--purge", "ranchshim")
+
+    assert not node.path("/usr/bin/ranchshim").exists()
+    assert node.path("/etc/ranchshim/acme.toml").exists()
+    assert node.path("/var/lib/ranchshim/etcd/etcd/member/snap/db").exists()
