@@ -1,0 +1,89 @@
+# The stock Rancher image. On an existing volume, set the tag that wrote it.
+image:
+  repository: rancher/rancher
+  tag: v2.14.4
+  pullPolicy: IfNotPresent
+
+# The init container's image, from `make image`. Push it to your registry and name that here.
+shimImage:
+  repository: localhost/ranchshim
+  tag: "" # default: the chart's appVersion
+  pullPolicy: IfNotPresent
+
+imagePullSecrets: []
+
+# What ranchshim runs.
+command: [entrypoint.sh]
+args: [--k8s-mode=embedded]
+
+# The container's environment, which the tenant inherits. Entries may use valueFrom.
+env: []
+
+# The tenant file; any of its keys may go here. The chart sets storage.data_dir, health.listen and gate.dir.
+tenant:
+  lifecycle:
+    # The pod's grace period is this plus 15 s.
+    stop_timeout: 25s
+
+# A request that is left out equals its limit, which makes the pod Guaranteed.
+resources:
+  limits:
+    cpu: 2
+    memory: 4Gi
+
+# The volume at /var/lib/rancher. It outlives the release.
+persistence:
+  size: 20Gi
+  storageClass: null # default: the cluster's; "" for none
+  existingClaim: ""
+  # The volume hides the image's k3s/agent/images, so an init container copies that onto it.
+  copyAirgapImages: true
+
+# Pods on a node that share this directory take turns to start.
+gate:
+  enabled: true
+  hostPath: /run/ranchshim/gate
+
+# /livez, /readyz and /metrics.
+healthPort: 9465
+
+service:
+  type: ClusterIP
+  annotations: {}
+  # The tenant's ports to publish in the pod and offer in the Service. null drops one.
+  ports:
+    http: 80
+    https: 443
+
+ingress:
+  enabled: false
+  className: ""
+  annotations: {}
+  host: ""
+  tlsSecret: ""
+  port: http
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers that may reach the Service's ports, and the health port. Empty: none.
+  from: []
+  metricsFrom: []
+  # Egress rules; null leaves egress open.
+  egress: null
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+
+# More containers in the pod. Give each equal requests and limits, or the pod is not Guaranteed.
+sidecars: []
+extraVolumes: []
+extraVolumeMounts: []
+
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
