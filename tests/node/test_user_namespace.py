@@ -148,8 +148,11 @@ def test_the_tenant_cannot_rename_its_own_record_away_from_another_mount_namespa
     assert recorded(node)["name"] == "acme"
 
 
-def test_only_the_standard_devices_and_those_given_can_be_opened(node):
+@pytest.mark.parametrize("by_bpf", [False, pytest.param(True, marks=pytest.mark.cgroups("hybrid"))])
+def test_only_the_standard_devices_and_those_given_can_be_opened(node, by_bpf):
     """No driver has major 60, so the kernel says "No such device" to whoever gets past the filter."""
+    if by_bpf:
+        node.run("umount", "/sys/fs/cgroup/devices")
     node.path(DATA).mkdir(parents=True)
     for path, kind, numbers in [
         ("/dev/disk", stat.S_IFBLK, (60, 0)),
