@@ -62,10 +62,8 @@ def test_the_bundle_copies_itself_out_of_a_bare_root(node, bare_root):
     assert contents(bare_root / "target") == contents(BUNDLE)
 
 
-def test_the_bundle_runs_a_tenant_in_a_root_with_no_libc_etc_or_shell(node, bare_root):
-    node.sysctl("net.ipv4.ip_forward", 1)
-    shutil.copy(BUSYBOX, bare_root)
-    node.write("/srv/data/www/index.html", "served from a bare root")
+def as_container(*argv):
+    """The command that gives a program the bare root, with what a runtime mounts in it."""
     script = f"""
         mount --bind {IMAGE_ROOT} {IMAGE_ROOT}
         cd {IMAGE_ROOT}
@@ -76,16 +74,31 @@ def test_the_bundle_runs_a_tenant_in_a_root_with_no_libc_etc_or_shell(node, bare
         /busybox umount -l /old
         LD_LIBRARY_PATH=/foreign exec "$@"
     """
+    return ["unshare", "--mount", "sh", "-ec", script, "sh", *argv]
+
+
+def test_the_bundle_runs_backs_up_and_restores_a_tenant_in_a_root_with_no_libc_etc_or_shell(node, bare_root):
+    node.sysctl("net.ipv4.ip_forward", 1)
+    shutil.copy(BUSYBOX, bare_root)
+    node.write("/srv/data/www/index.html", "served from a bare root")
+    # There is no locale or character set converter either.
+    node.write("/srv/data/naïve", "kept")
     workload = ["/busybox", "httpd", "-f", "-h", "/var/lib/rancher/www"]
     settings = ["--set", "network.publish.web=80", "--set", "network.port_range=none"]
 
-    launcher = node.spawn("unshare", "--mount", "sh", "-ec", script, "sh", PROGRAM, "run", *settings, "--", *workload)
+    launcher = node.spawn(*as_container(PROGRAM, "run", *settings, "--", *workload))
 
     def page():
         assert launcher.running, launcher
         return node.outside.run("curl", "--silent", f"http://{node.address}", check=False).stdout
 
     assert wait_for(page) == "served from a bare root"
+
+    node.run(*as_container(PROGRAM, "backup", "--stop", "--to", "/backup.tar.zst"))
+    node.run(*as_container(PROGRAM, "stop"))
+    node.run(*as_container(PROGRAM, "restore", "--data-dir", "/restored", "--from", "/backup.tar.zst"))
+
+    assert (bare_root / "restored/naïve").read_text() == "kept"
 
 
 def test_the_bundle_has_the_licence_of_every_library():
