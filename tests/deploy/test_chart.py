@@ -147,6 +147,7 @@ def test_the_airgap_tarball_is_copied_once_and_again_when_the_image_changes(node
     assert not node.path("/volume").exists()
 
     node.write(source, "first")
+    os.utime(node.path(source), (1000, 1000))
     node.run(*script)
     first = copy.stat()
     node.run(*script)
