@@ -150,7 +150,9 @@ def test_an_existing_volume_is_adopted_in_place_with_the_volumes_beneath_its_cov
     seen = container.run("ranchshim", "run", "--", "sh", "-ec", f"cat {files}; ls {token}; hostname").stdout
     assert seen.split() == ["volume/k3s/token", "audit/log", "secrets/mine", "node/password", "tmp", container.name]
     assert container.path(f"{token}/token").exists()
-    assert {path: facts for path, facts in fingerprint(node.path("/srv/volume")).items() if ".ranchshim" not in path} == before
+    assert {
+        path: facts for path, facts in fingerprint(node.path("/srv/volume")).items() if ".ranchshim" not in path
+    } == before
 
 
 def test_elsewhere_than_in_place_the_hosts_own_k3s_stays_out_of_sight(node):
@@ -168,7 +170,9 @@ def test_mounts_bring_files_and_trees_in_even_from_beneath_a_cover(node):
     toml = """storage.mounts = [{ source = "/run/tls", target = "/etc/rancher/ssl", read_only = true },
                                 { source = "/tmp/file", target = "/var/lib/rancher/deep/file" }]"""
     tenant = node.tenant("acme", toml).start(env={"CREDENTIALS_DIRECTORY": "/run/credentials/unit"}).wait_ready()
-    seen = tenant.sh("cat /etc/rancher/ssl/sub/key $CREDENTIALS_DIRECTORY/secret; echo new > /var/lib/rancher/deep/file")
+    seen = tenant.sh(
+        "cat /etc/rancher/ssl/sub/key $CREDENTIALS_DIRECTORY/secret; echo new > /var/lib/rancher/deep/file"
+    )
     assert seen.split() == ["/run/tls/sub/key", "/run/credentials/unit/secret"]
     assert node.path("/tmp/file").read_text() == "new\n"
     refused = tenant.exec("touch", "/etc/rancher/ssl/x", "/etc/rancher/ssl/sub/x", check=False).stderr
