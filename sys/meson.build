@@ -4,6 +4,7 @@ sys_lib = static_library(
   'channel.cpp',
   'directory.cpp',
   'fd.cpp',
+  'file_rights.cpp',
   'files.cpp',
   'lock.cpp',
   'mounts.cpp',

@@ -6,6 +6,7 @@
 #include "shim/output/log.h"
 #include "shim/output/table.h"
 #include "shim/state/registry.h"
+#include "sys/file_rights.h"
 #include "sys/text.h"
 #include "tenants/plan/profile.h"
 #include "tenants/profiles/links.h"
@@ -13,11 +14,12 @@
 namespace ranchshim::shim {
 namespace {
 
-// A running tenant's files, as it sees them.
+// A running tenant's files, as it sees them and as far as it may read them.
 class TenantFiles {
  public:
   explicit TenantFiles(const Status& tenant)
-      : root_(sys::Dir::open(fmt::format("/proc/{}/root", *tenant.pid))) {
+      : root_(sys::Dir::open(fmt::format("/proc/{}/root", *tenant.pid))),
+        tenant_root_(sys::FileUser::of_process(*tenant.pid)) {
     // Launchers in other containers may share the runtime directory, and their pids mean nothing here.
     const auto identity = tenants::read_identity(tenant.data_dir);
     if (!identity || sys::trim(read("/etc/machine-id").value_or("")) != identity->machine_id) {
@@ -27,10 +29,21 @@ class TenantFiles {
   }
 
   [[nodiscard]] std::optional<std::string> read(const sys::Path& path) const {
+    const sys::BorrowedRights rights(tenant_root_);
     return root_.read_if_exists(resolve(path));
   }
 
   [[nodiscard]] tenants::Settings settings(const sys::Path& directory) const {
+    tenants::Settings settings;
+    for (const sys::Path& file : settings_files(directory)) {
+      settings.add_file(read(file).value_or(""), file.native());
+    }
+    return settings;
+  }
+
+ private:
+  [[nodiscard]] std::vector<sys::Path> settings_files(const sys::Path& directory) const {
+    const sys::BorrowedRights rights(tenant_root_);
     std::vector<sys::Path> files{directory / tenants::settings_file};
     if (const auto drop_ins = root_.subdir_if_exists(resolve(directory / tenants::drop_in_folder))) {
       for (const std::string& name : drop_ins->list()) {
@@ -39,19 +52,15 @@ class TenantFiles {
         }
       }
     }
-    tenants::Settings settings;
-    for (const sys::Path& file : files) {
-      settings.add_file(read(file).value_or(""), file.native());
-    }
-    return settings;
+    return files;
   }
 
- private:
   [[nodiscard]] sys::Path resolve(const sys::Path& path) const {
     return tenants::resolve_as_tenant(root_, "/", path).relative_path();
   }
 
   sys::Dir root_;
+  sys::FileUser tenant_root_;
 };
 
 std::string published_host(const netns::Publication& api, const tenants::Settings& settings) {

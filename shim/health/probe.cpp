@@ -7,6 +7,7 @@
 #include <array>
 
 #include "shim/health/request.h"
+#include "sys/file_rights.h"
 #include "sys/files.h"
 
 namespace ranchshim::shim {
@@ -43,10 +44,12 @@ void Probe::start_request(Loop& loop, const Instance& instance, const tenants::C
       instance.network().open_socket(check.peer.address.is_v6 ? AF_INET6 : AF_INET, SOCK_STREAM);
   const auto work = [&] {
     // The files are the tenant's, and so are the symlinks on the way to them.
+    const sys::FileUser tenant_root = sys::FileUser::of_process(instance.pid());
     if (check.ca_file || check.cert_file) {
       sys::check(::chroot(fmt::format("/proc/{}/root", instance.pid()).c_str()), "enter the tenant's root");
       sys::check(::chdir("/"), "enter the tenant's root");
     }
+    const sys::BorrowedRights rights(tenant_root);
     make_request(socket.get(), check);
     return std::string();
   };

@@ -47,6 +47,7 @@ def test_a_privileged_pod_runs_under_the_deny_list_and_a_service_answers(node, t
     instance.create("Service", "web", spec={"type": "NodePort", "selector": {"app": "web"}, "ports": [port]})
 
     log = log_of(instance, "demanding")
+    instance.tenant.wait_ready()
     record = json.loads(node.path("/var/lib/ranchshim/acme/.ranchshim/identity.json").read_text())
     root_on_node = record["id_range"].split("-")[0] if toml else "0"
     assert f"hello ranchshim-init 0 {root_on_node} " in " ".join(log.split())

@@ -4,15 +4,17 @@ import fcntl
 import json
 import os
 import shutil
+import socket
 import struct
 import termios
 import tty
 
 import pytest
 
+from support import linux
 from support.network import Inside
 from support.profiles import idle_tenant
-from support.waiting import wait_for
+from support.waiting import TIMEOUT, wait_for
 
 DATA = "/var/lib/ranchshim/acme"
 MODES = pytest.mark.parametrize("mode", ["", "security.user_namespace = true\n"], ids=["default", "user-namespace"])
@@ -27,8 +29,8 @@ class Canary:
 
     text = FATAL.format("canary")
 
-    def __init__(self, node):
-        node.write("/srv/canary/file", self.text)
+    def __init__(self, node, mode=0o644):
+        node.write("/srv/canary/file", self.text, mode)
         self._paths = [node.path("/srv/canary"), node.path("/srv/canary/file")]
         for path in self._paths:
             os.utime(path, (0, 0))
@@ -193,3 +195,25 @@ def test_values_from_env_appear_in_no_log_metric_status_or_plan(node):
     for mistake in (f"env.TOKEN = ['{secret}']", f"env = 'TOKEN={secret}'", f"env.TOKEN = '{secret}"):
         tenant.configure(mistake)
         assert tenant.start().wait() == 125 and secret not in tenant.output
+
+
+def test_a_symlink_from_a_user_namespace_does_not_borrow_roots_right_to_read(node):
+    canary = Canary(node, mode=0o600)
+    check = "{ url = 'https://127.0.0.1:6443/', ca_file = '/run/ca.crt' }"
+    toml = f"security.user_namespace = true\nprofile = 'k3s'\nhealth.check = {check}"
+    script = "for at in /run/ca.crt /etc/rancher/k3s/k3s.yaml; do ln -s /srv/canary/file $at; done; echo up; sleep 1000"
+    tenant = node.tenant("acme", toml, script).start()
+    tenant.launcher.wait_output("up\n")
+    result = node.run("ranchshim", "kubeconfig", check=False)
+    assert result.returncode == 1 and "Permission denied" in result.stderr
+
+    # Once a second check connects, the first is over.
+    network = os.open(node.path(f"/proc/{tenant.status()['pid']}/ns/net"), os.O_RDONLY)
+    with open(network), linux.entered("net", network), socket.create_server(("127.0.0.1", 6443)) as server:
+        server.settimeout(TIMEOUT)
+        for _ in range(2):
+            server.accept()[0].close()
+    assert canary.untouched
+
+    tenant.sh("cd /etc/rancher/k3s; rm k3s.yaml; umask 077; echo 'kind: Config' > k3s.yaml")
+    assert "cannot use /etc/rancher/k3s/k3s.yaml" in node.run("ranchshim", "kubeconfig", check=False).stderr
