@@ -4,11 +4,24 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>= 1.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'werror=true', 'optimization=2', 'debug=false', 'b_pie=true'],
+  default_options: [
+    'cpp_std=c++20',
+    'warning_level=2',
+    'werror=true',
+    'optimization=2',
+    'debug=false',
+    'b_pie=true',
+    # Most of a file's cost, to g++ and to clang-tidy, is the library headers that its neighbours include too.
+    # So a file-local name must be unique within its library.
+    'unity=on',
+    'unity_size=12',
+  ],
 )
 
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wconversion', '-fstack-protector-strong', '-D_GLIBCXX_ASSERTIONS', language: 'cpp')
+# It takes every source of a batch for a header.
+add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'cpp')
 
 root_include = include_directories('.')

@@ -17,7 +17,7 @@
 namespace ranchshim::shim {
 namespace {
 
-using Command = std::vector<std::string>;
+using Argv = std::vector<std::string>;
 
 sys::Error no_scope(std::string_view reason) {
   return sys::Error(fmt::format("cannot get a cgroup from systemd: {}", reason),
@@ -25,22 +25,22 @@ sys::Error no_scope(std::string_view reason) {
 }
 
 // Ours, without the program's name. Some may be empty.
-Command own_arguments() {
+Argv own_arguments() {
   const std::string line = sys::read_file("/proc/self/cmdline");
-  Command arguments;
+  Argv arguments;
   for (std::size_t start = line.find('\0') + 1; start < line.size(); start += arguments.back().size() + 1) {
     arguments.emplace_back(line.c_str() + start);
   }
   return arguments;
 }
 
-Command joined(Command first, const Command& second) {
+Argv joined(Argv first, const Argv& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
 
 // What the command said, if it failed.
-std::optional<std::string> failure_of(const Command& command) {
+std::optional<std::string> failure_of(const Argv& command) {
   const sys::Fd output(sys::check(::memfd_create("systemd-run", MFD_CLOEXEC), "create a memory file"));
   sys::Child child(0, [&] {
     ::dup2(output.get(), STDOUT_FILENO);
@@ -66,17 +66,17 @@ void reexec_in_scope(std::string_view name) {
     throw no_scope(fmt::format("{} is not ours to subdivide", unit));
   }
   const std::string program = std::filesystem::read_symlink("/proc/self/exe");
-  const Command arguments = own_arguments();
-  Command runner = {"systemd-run",
-                    "--scope",
-                    "--quiet",
-                    "--collect",
-                    "--no-ask-password",
-                    "--property=Delegate=yes",
-                    "--property=TasksMax=infinity"};
+  const Argv arguments = own_arguments();
+  Argv runner = {"systemd-run",
+                 "--scope",
+                 "--quiet",
+                 "--collect",
+                 "--no-ask-password",
+                 "--property=Delegate=yes",
+                 "--property=TasksMax=infinity"};
 
   // Since version 254 systemd-run can replace $WORD in arguments. Older ones refuse the option.
-  const Command literal = {"--expand-environment=no"};
+  const Argv literal = {"--expand-environment=no"};
   const auto has_dollar = [](const std::string& word) { return word.find('$') != std::string::npos; };
   if ((has_dollar(program) || std::any_of(arguments.begin(), arguments.end(), has_dollar)) &&
       !failure_of({runner.front(), literal.front(), "--version"})) {
@@ -86,7 +86,7 @@ void reexec_in_scope(std::string_view name) {
   if (const auto failure = failure_of(joined(runner, {"--", program, "--version"}))) {
     throw no_scope(*failure);
   }
-  const Command command = joined(
+  const Argv command = joined(
       joined(runner, {"--unit=" + unit, fmt::format("--description=ranchshim: {}", name), "--", program}),
       arguments);
   ::execvp(command.front().c_str(), sys::c_strings(command).data());

@@ -8,6 +8,9 @@
 #include <netlink/route/neighbour.h>
 #include <netlink/route/route.h>
 
+// In this order the two agree on who defines what.
+#include <net/if.h>
+
 #include <linux/if.h>
 
 #include <new>

@@ -14,7 +14,7 @@ constexpr std::chrono::seconds head_start{2};
 constexpr std::chrono::seconds last_wait{5};
 
 // RFC 1035, 4.1.1.
-constexpr std::size_t header_size = 12;
+constexpr std::size_t dns_header_size = 12;
 constexpr std::size_t id_size = 2;
 constexpr std::size_t flags_at = 2;
 constexpr std::size_t code_at = 3;
@@ -68,7 +68,7 @@ struct Service {
 };
 
 bool answers(Payload answer, const Query& query) {
-  return answer.size() >= header_size &&
+  return answer.size() >= dns_header_size &&
          std::equal(answer.begin(), answer.begin() + id_size, query.text.begin());
 }
 
@@ -131,7 +131,7 @@ Task resolve(std::shared_ptr<Service> service, std::shared_ptr<Query> query) {
 
 void take_query(const std::shared_ptr<Service>& service, int listener) {
   const auto datagram = Sender::receive(listener);
-  if (!datagram || datagram->payload.size() < header_size || datagram->payload.size() > max_query_size ||
+  if (!datagram || datagram->payload.size() < dns_header_size || datagram->payload.size() > max_query_size ||
       (datagram->payload[flags_at] & is_response) == is_response) {
     return;
   }

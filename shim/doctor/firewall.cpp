@@ -18,7 +18,7 @@ Verdict blocked_by(std::string_view owner, const std::string& command) {
               fmt::format("run `{}`", command));
 }
 
-Verdict judge(const FilterTable& table) {
+Verdict judge_table(const FilterTable& table) {
   const std::string_view links = netns::link_prefix;
   // It rejects with a last rule instead of a policy, and lets DNATed connections in by itself.
   const bool is_firewalld = table.name == "firewalld" || has_chain(table, "FORWARD_direct");
@@ -54,8 +54,8 @@ Verdict judge(const FilterTable& table) {
 
 Verdict check_forward_drop(const Subject& /*subject*/) {
   std::vector<Verdict> verdicts{ok("no firewall's policy drops tenants' packets in this network namespace")};
-  std::ranges::transform(nftables_tables(), std::back_inserter(verdicts), judge);
-  std::ranges::transform(legacy_tables(), std::back_inserter(verdicts), judge);
+  std::ranges::transform(nftables_tables(), std::back_inserter(verdicts), judge_table);
+  std::ranges::transform(legacy_tables(), std::back_inserter(verdicts), judge_table);
   return worst_of(verdicts);
 }
 

@@ -30,7 +30,7 @@ Json text_or_null(const std::optional<Value>& value) {
   return value ? Json(to_string(*value)) : Json();
 }
 
-inline Json json_of(const std::vector<netns::Publication>& ports) {
+inline Json ports_as_json(const std::vector<netns::Publication>& ports) {
   Json list = Json::array();
   for (const netns::Publication& port : ports) {
     list.push_back({{"name", port.name},

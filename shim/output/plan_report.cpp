@@ -42,7 +42,7 @@ Json network_of(const tenants::Plan& plan) {
   return {{"pool", to_string(claims.pool)},
           {"address", text_or_null(claims.address)},
           {"port_range", claims.range || claims.auto_range ? text_or_null(claims.range) : Json("none")},
-          {"ports", json_of(tenants::foreseen_ports(plan))},
+          {"ports", ports_as_json(tenants::foreseen_ports(plan))},
           {"dns", texts(plan.network.resolvers)},
           {"mtu", or_null(plan.network.mtu)},
           {"allow_node_ports", plan.network.allow_node_ports},

@@ -63,7 +63,7 @@ Json json_of(const Status& status) {
           {"data_dir", status.data_dir},
           {"etcd_dir", or_null(status.etcd_dir)},
           {"port_range", text_or_null(status.range)},
-          {"ports", shim::json_of(status.ports)},
+          {"ports", ports_as_json(status.ports)},
           {"restarts", status.restarts},
           {"last_exit", status.last_exit ? json_of(*status.last_exit) : Json()}};
 }

@@ -17,7 +17,7 @@ namespace ranchshim::shim {
 namespace {
 
 // A line of addresses, a line of port ranges, and then the tenant file.
-std::string encode(const Handover& handover) {
+std::string encode_handover(const Handover& handover) {
   std::set<std::string> addresses;
   std::set<std::string> ranges;
   for (const auto& neighbour : handover.neighbours) {
@@ -34,7 +34,7 @@ std::string encode(const Handover& handover) {
   return fmt::format("{}\n{}\n{}", fmt::join(addresses, " "), fmt::join(ranges, " "), handover.text);
 }
 
-Handover decode(std::string_view text) {
+Handover decode_handover(std::string_view text) {
   const auto take_line = [&] {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
@@ -61,7 +61,7 @@ void tell_up(std::string_view packet) {
 void send_handover(const sys::Channel& launcher, const Handover& handover) {
   // A tenant file can be larger than a packet.
   const sys::Fd file(sys::check(::memfd_create("handover", MFD_CLOEXEC), "create a memory file"));
-  sys::write_all(file.get(), encode(handover), "a memory file");
+  sys::write_all(file.get(), encode_handover(handover), "a memory file");
   ::lseek(file.get(), 0, SEEK_SET);
   launcher.send("handover", std::array{file.get()});
 }
@@ -82,7 +82,7 @@ Handover receive_handover() {
     }
     sys::write_all(STDERR_FILENO, line, "to stderr");
   });
-  return decode(sys::read_all(packet->fds.front().get(), "what up handed over"));
+  return decode_handover(sys::read_all(packet->fds.front().get(), "what up handed over"));
 }
 
 void report_tenancy_taken() {

@@ -13,7 +13,7 @@ namespace ranchshim::tenants {
 namespace {
 
 constexpr std::chrono::days warning_time{30};
-constexpr std::size_t max_file_size = std::size_t{1} << 20U;
+constexpr std::size_t max_pem_size = std::size_t{1} << 20U;
 constexpr std::size_t max_sightings = 10000;
 
 // A folder, and where the tenant sees it.
@@ -123,7 +123,7 @@ Sighting unreadable(const sys::Path& file, const sys::Error& error) {
 void scan_file(const View& view, const sys::Path& file, std::vector<Sighting>& sightings) {
   const Time now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
   try {
-    const std::string bytes = view.dir.read(view.resolve(file), max_file_size);
+    const std::string bytes = view.dir.read(view.resolve(file), max_pem_size);
     const CertificateFile parsed =
         file.extension() == ".json" ? parse_secret(bytes) : parse_certificates(bytes);
     for (const Certificate& certificate : parsed.certificates) {

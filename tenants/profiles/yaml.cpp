@@ -17,7 +17,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 // Aliases let a small file describe a huge or endless value.
-constexpr int max_depth = 32;
+constexpr int max_yaml_depth = 32;
 constexpr int max_values = 20'000;
 
 // YAML 1.1, which is what k3s and kubectl read.
@@ -47,7 +47,7 @@ class Converter {
   Converter(yaml_document_t& document, std::string_view source) : document_(document), source_(source) {}
 
   Json convert(const yaml_node_t& node, int depth) {
-    if (depth > max_depth || ++values_ > max_values) {
+    if (depth > max_yaml_depth || ++values_ > max_values) {
       throw error_at(node, "it is too deep or too large");
     }
     if (node.type == YAML_SCALAR_NODE) {
