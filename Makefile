@@ -2,7 +2,7 @@
 
 PREFIX ?= /usr/local
 
-.PHONY: all install bundle image deb test test-long demo lint clean
+.PHONY: all install bundle image deb test test-long bench-gate demo lint clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -39,6 +39,12 @@ test-long:
 	scripts/install-kubernetes
 	$(MAKE) all
 	scripts/test --suite long
+
+bench-gate:
+	scripts/install-packages test
+	scripts/install-kubernetes
+	$(MAKE) all
+	PYTHONPATH=tests scripts/delegated /usr/bin/python3 -B -m bench.gate
 
 demo:
 	scripts/install-packages demo

@@ -1,7 +1,6 @@
 #include "shim/up/scribe.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -27,8 +26,6 @@ void detach(int output, const sys::Channel& complaints) {
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   log::divert([&complaints](std::string_view line) { complaints.send(line); });
   sys::close_other_fds({output, complaints.fd()});
-  // The free part of the heap would become a private copy as `up` reuses it.
-  ::malloc_trim(0);
   const sys::Fd nothing = sys::open_file("/dev/null", O_RDWR);
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     ::dup2(nothing.get(), fd);
