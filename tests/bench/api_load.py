@@ -72,8 +72,8 @@ class Load:
         self._thread.join()
 
     @staticmethod
-    def prepare(api: Api) -> Any:
-        return api.call("POST", _CONFIG_MAPS, {"metadata": {"name": "load"}})
+    def prepare(api: Api) -> bool:
+        return bool(api.call("POST", _CONFIG_MAPS, {"metadata": {"name": "load"}}))
 
     def _run(self) -> None:
         with ThreadPoolExecutor(16) as pool:

@@ -129,8 +129,8 @@ def measure(gate: str, version: str) -> Result:
         up.start(env=kube.environment(version))
         serving = Watched(node, "serving")
         watch([serving], up)
-        api = serving.api
-        assert api
+        assert serving.api
+        api: Api = serving.api
         wait_for(lambda: Load.prepare(api), "the default namespace")
         time.sleep(SETTLING_TIME)
         with Load(api) as quiet:
