@@ -67,6 +67,12 @@ std::optional<sys::Error> survey_data(Plan& plan, const std::optional<Identity>&
   NextStart start{.is_first = !recorded, .resets = plan.kubernetes.settings.is_on("cluster-reset")};
   if (const Settings::Value* own = plan.kubernetes.settings.last("node-ip")) {
     start.address = own->text.substr(0, own->text.find(','));
+    // No refusal: the tenant may add that address itself, as a VPN does.
+    if (!plan.claims.address || to_string(*plan.claims.address) != start.address) {
+      plan.notices.push_back(
+          {fmt::format("node-ip is {} in {}, which is not the tenant's address", *start.address, own->source),
+           "remove that setting, or set network.address to it"});
+    }
   } else if (plan.claims.address) {
     start.address = to_string(*plan.claims.address);
   }

@@ -104,3 +104,9 @@ def test_a_stale_reset_flag_is_explained_and_left_alone(node):
     assert f"rm {flag}" in node.run("ranchshim", "check", tenant.file).stdout
     assert f"rm {flag}" in tenant.start().wait_ready().output
     assert node.path(flag).exists()
+
+
+def test_a_node_ip_left_from_before_is_pointed_out(node):
+    node.write("/etc/rancher/k3s/config.yaml", f"node-ip: {node.address}\n")
+    tenant = idle_tenant(node, "k3s", 'storage.data_dir = "/var/lib/rancher"').start().wait_ready()
+    assert f"node-ip is {node.address} in /etc/rancher/k3s/config.yaml" in tenant.output
