@@ -34,11 +34,14 @@ def test_the_rancher_stand_in_runs_in_place_on_an_older_volume_and_can_leave_aga
     (volume / "k3s/server/db/etcd").rename(volume / "management-state/etcd")
 
     pod = node.container(volumes=VOLUME)
-    instance = kube.Instance(node, "rancher", kube.OLD, "network.publish.api = 6443", ["entrypoint.sh"], pod)
+    # With an election, the controllers would first wait out the lease that is in the volume.
+    toml = 'network.publish.api = 6443\nkubernetes.leader_election = "off"'
+    instance = kube.Instance(node, "rancher", kube.OLD, toml, ["entrypoint.sh"], pod)
     instance.start(env=OUTER_CLUSTER).wait_for_api()
     assert instance.names("configmaps") == ["from-before"]
     assert instance.wait_for_node()["metadata"]["name"] == "local-node"
-    assert instance.tenant.status()["etcd_dir"] == "/var/lib/rancher/management-state/etcd"
+    assert node.outside.run("curl", "--silent", f"http://{pod.address}/healthz").stdout == "ok\n"
+    assert instance.tenant.wait_ready().status()["etcd_dir"] == "/var/lib/rancher/management-state/etcd"
     instance.create("ConfigMap", "from-inside")
     assert instance.tenant.stop() == 0
 
@@ -58,4 +61,5 @@ def test_a_plain_k3s_volume_is_refused_until_the_remedy_is_followed(node):
     instance.start().wait_for_api()
     assert instance.names("configmaps") == ["from-before"]
 
+    # It keeps Kubernetes' own NodePort range, though the tenant has one.
     instance.create("Service", "web", spec={"type": "NodePort", "ports": [{"port": 80, "nodePort": 30080}]})

@@ -36,6 +36,7 @@ def test_a_kubelet_in_a_second_tenant_is_the_only_node_of_an_agentless_server(no
     pod = server.wait_for_pod("web")
 
     assert server.names("nodes") == ["worker"]
+    agent.tenant.wait_ready()
     url = f"http://{pod['status']['podIP']}:{kube.POD_PORT}/"
     assert agent.tenant.exec("curl", "--silent", "--retry", "20", "--retry-connrefused", url).stdout.startswith("web ")
     assert published in agent.tenant.sh("ss --no-header --tcp --numeric --processes | grep kubelet")

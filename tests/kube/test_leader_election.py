@@ -9,6 +9,13 @@ STALL_SECONDS = 30
 FATAL_STATUS = {kube.OLD: 255, kube.NEW: 1}
 COMPONENTS = ("kube-controller-manager", "kube-scheduler")
 ELECTIONS = {"default": 'kubernetes.leader_election = "default"', "profile": ""}
+SERVER = 'kubernetes.agent = false\nnetwork.port_range = "auto"\n'
+LOG = "k3s.log"
+COMMAND = ("k3s", "server", f"--log=/var/lib/rancher/{LOG}")
+
+
+def log_of(instance):
+    return instance.node.path(f"/var/lib/ranchshim/{instance.name}/{LOG}").read_text().lower()
 
 
 @pytest.fixture(scope="module")
@@ -19,9 +26,9 @@ def after_the_stall():
         instances = {}
         for number, version in enumerate(FATAL_STATUS):
             for election, toml in ELECTIONS.items():
-                instance = kube.Instance(node, f"{election}-{number}", version, f"kubernetes.agent = false\n{toml}")
+                instance = kube.Instance(node, f"{election}-{number}", version, SERVER + toml, COMMAND)
                 instances[version, election] = instance
-        # One at a time: on a busy machine, a herd can cost the default lease before the stall does.
+        # One at a time, the fragile ones last: on a busy machine a herd can cost a lease before the stall does.
         for instance in sorted(instances.values(), key=lambda each: each.name, reverse=True):
             instance.start().wait_for_api()
         for instance in instances.values():
@@ -38,9 +45,10 @@ def after_the_stall():
 
 @pytest.mark.parametrize("version", FATAL_STATUS)
 def test_with_default_leader_election_the_instance_dies_of_a_lost_lease(after_the_stall, version):
-    tenant = after_the_stall[version, "default"].tenant
-    assert tenant.wait() == FATAL_STATUS[version]
-    assert "leaderelection lost" in tenant.output.lower()
+    instance = after_the_stall[version, "default"]
+    assert instance.tenant.wait() == FATAL_STATUS[version]
+    assert "leaderelection lost" in log_of(instance)
+    assert "lost lease" in instance.tenant.status()["last_exit"]["detail"]
 
 
 @pytest.mark.parametrize("version", FATAL_STATUS)
@@ -50,4 +58,5 @@ def test_with_the_profiles_default_it_lives_and_keeps_its_leases(after_the_stall
         seen = instance.wait_for(lambda: instance.lease(component), "the lease")
         instance.wait_for(lambda: instance.lease(component).get("renewTime", "") > seen["renewTime"], "a renewal")
         assert seen["leaseTransitions"] == 0
-    assert "leaderelection lost" not in instance.tenant.output.lower()
+    assert "leaderelection lost" not in log_of(instance)
+    assert instance.tenant.status()["state"] == "ready"

@@ -97,6 +97,7 @@ def test_every_instance_is_a_ready_node_with_a_running_pod(site):
     for instance in site.instances:
         (node,) = instance.get("/api/v1/nodes")["items"]
         assert kube.is_ready(node)
+        instance.tenant.wait_ready()
         assert node["status"]["nodeInfo"]["kubeletVersion"].startswith(f"v{instance.version}")
         assert instance.kubectl("exec", instance.name, "--", "/busybox", "hostname").stdout == f"{instance.name}\n"
 

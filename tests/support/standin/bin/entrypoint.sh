@@ -1,6 +1,6 @@
 #!/bin/bash
 # A stand-in for the entrypoint of the Rancher image, 2.6 and later. It has no
-# Rancher server: it only treats the volume and starts k3s in the way that one does.
+# Rancher server: it treats the volume and starts k3s as that does, and answers /healthz.
 set -euo pipefail
 
 readonly volume=/var/lib/rancher
@@ -30,7 +30,14 @@ reset_membership() {
     fi
 }
 
+serve_healthz() {
+    mkdir -p /run/stand-in
+    echo ok >/run/stand-in/healthz
+    busybox httpd -p 80 -h /run/stand-in
+}
+
 refuse_outer_cluster
 link_older_etcd
 reset_membership
+serve_healthz
 exec k3s server --cluster-init --node-name=local-node --log="$volume/k3s.log"
