@@ -10,6 +10,7 @@ inline constexpr int failure = 1;
 inline constexpr int usage = 2;
 
 // Of `run` and `exec`, whose other statuses are the workload's.
+inline constexpr int given_up = 124;  // the workload was stopped for failing its health check
 inline constexpr int refused = 125;
 inline constexpr int not_executable = 126;
 inline constexpr int not_found = 127;

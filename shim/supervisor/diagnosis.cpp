@@ -1,5 +1,6 @@
 #include "shim/supervisor/diagnosis.h"
 
+#include "shim/exit_status.h"
 #include "tenants/profiles/signatures.h"
 
 namespace ranchshim::shim {
@@ -78,9 +79,9 @@ Exit diagnose(const Evidence& evidence) {
       evidence.reason ? *evidence.reason : blame_memory(evidence).value_or(plain_reason(evidence.status));
   int status = evidence.status.number();
   const bool was_given_up = reason.cause == Cause::unhealthy || reason.cause == Cause::start_timeout;
-  // However politely it then left, whoever started us must see a failure.
-  if (was_given_up && status == 0) {
-    status = 128 + SIGTERM;
+  // However politely it then left, whoever started us must see a failure; to systemd, 143 is none.
+  if (was_given_up && (status == 0 || status == 128 + SIGTERM)) {
+    status = exit_status::given_up;
   }
   if (evidence.reason && evidence.killed_after && status == killed) {
     add_finding(reason, fmt::format("killed after {}", sys::to_string(*evidence.killed_after)), {});

@@ -63,7 +63,7 @@ def test_a_start_that_never_gets_ready_is_ended_as_a_failure_and_livez_says_so(n
     wait_state(tenant, "unhealthy")
     assert probes(node) == (503, 503)
     tenant.launcher.send_signal(signal.SIGUSR1)
-    assert tenant.wait() == 143
+    assert tenant.wait() == 124
     last = tenant.status()["last_exit"]
     assert last["cause"] == "start-timeout" and "Connection refused" in last["detail"]
     assert "health.start_timeout" in last["remedy"] and "acme.toml:3" in tenant.output
@@ -215,3 +215,7 @@ def test_systemd_hears_ready_only_after_the_check_passes_and_then_stopping(node)
     assert systemd.recv(100) == b"READY=1\nSTATUS=ready"
     tenant.stop()
     assert systemd.recv(100) == b"STOPPING=1"
+
+
+def test_an_unhealthy_workload_that_dies_of_the_term_is_not_taken_for_a_clean_stop(node):
+    assert node.tenant("acme", "health.check = ['false']\nhealth.start_timeout = '500ms'").start().wait() == 124
