@@ -5,6 +5,7 @@
 #include "shim/launch/tenancy.h"
 #include "shim/output/log.h"
 #include "shim/scope.h"
+#include "shim/state/exits.h"
 #include "shim/supervisor/supervisor.h"
 #include "shim/up/handover.h"
 #include "sys/files.h"
@@ -44,9 +45,7 @@ tenants::Config configure(const RunOptions& options, const Handover& handover) {
   return config;
 }
 
-}  // namespace
-
-int run(const RunOptions& options, const std::vector<std::string>& command) {
+int launch(const RunOptions& options, const std::vector<std::string>& command) {
   // A reader of our stderr that has gone must not take the tenant with it.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   const auto handover = options.for_up ? std::optional(receive_handover()) : std::nullopt;
@@ -76,6 +75,17 @@ int run(const RunOptions& options, const std::vector<std::string>& command) {
     throw;
   } catch (const sys::Error& error) {
     throw error.with_hint(config.origins.locate(error.hint()));
+  }
+}
+
+}  // namespace
+
+int run(const RunOptions& options, const std::vector<std::string>& command) {
+  try {
+    return launch(options, command);
+  } catch (const sys::Error& error) {
+    write_termination_log(Exit::of_failed_launch(error));
+    throw;
   }
 }
 

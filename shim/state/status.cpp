@@ -5,6 +5,7 @@
 #include <array>
 #include <csignal>
 
+#include "shim/exit_status.h"
 #include "shim/output/json.h"
 #include "shim/output/table.h"
 #include "sys/error.h"
@@ -114,6 +115,12 @@ void Status::find_etcd() {
 Exit Exit::now(int status, Cause cause, std::string detail, std::string remedy) {
   return {status, cause, std::move(detail), std::move(remedy),
           fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))};
+}
+
+Exit Exit::of_failed_launch(const sys::Error& error) {
+  const auto* const about_command = dynamic_cast<const tenants::CommandError*>(&error);
+  return now(about_command != nullptr ? exit_status::of(*about_command) : exit_status::refused, Cause::exited,
+             error.what(), error.hint());
 }
 
 Exit Exit::of_killed_launcher() {

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "sys/error.h"
 #include "tenants/storage/identity.h"
 
 namespace ranchshim::shim {
@@ -27,6 +28,7 @@ struct Exit {
   std::string time;    // RFC 3339; empty where nobody was there to see it
 
   static Exit now(int status, Cause cause, std::string detail, std::string remedy);
+  static Exit of_failed_launch(const sys::Error& error);
   static Exit of_killed_launcher();
   [[nodiscard]] bool is_failure() const { return status != 0 && cause != Cause::stopped; }
 };

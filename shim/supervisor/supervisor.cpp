@@ -12,12 +12,6 @@
 namespace ranchshim::shim {
 namespace {
 
-Exit exit_of_failed_launch(const sys::Error& error) {
-  const auto* const about_command = dynamic_cast<const tenants::CommandError*>(&error);
-  return Exit::now(about_command != nullptr ? exit_status::of(*about_command) : exit_status::refused,
-                   Cause::exited, error.what(), error.hint());
-}
-
 //   queued -> starting -> ready -> stopping or unhealthy -> the end
 //     ^------------------ backoff, or held ------------------'
 class Supervisor {
@@ -49,7 +43,7 @@ class Supervisor {
       run_.emplace(loop_, tenancy_,
                    Run::Listener{[this] { on_started(); }, [this](State state) { on_state(state); }});
     } catch (const sys::Error& error) {
-      on_exit(exit_of_failed_launch(error));
+      on_exit(Exit::of_failed_launch(error));
       return;
     }
     reporter_.enter(State::starting);
@@ -70,7 +64,7 @@ class Supervisor {
     try {
       exit = run_->conclude(init_status);
     } catch (const sys::Error& error) {
-      exit = exit_of_failed_launch(error);
+      exit = Exit::of_failed_launch(error);
     }
     on_exit(exit);
   }

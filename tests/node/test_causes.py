@@ -69,6 +69,8 @@ def test_the_termination_log_gets_the_cause_where_it_exists(node):
     launch = "ranchshim run --name acme -- sh -c 'kill -SEGV $$' || true"
     script = f"{setup}; {launch}; test ! -e /dev/termination-log; touch /dev/termination-log; {launch}; cat /dev/term*"
     assert node.run("unshare", "--mount", "sh", "-ec", script).stdout == "signal: killed by SIGSEGV\n"
+    refusal = f"{setup}; touch /dev/termination-log; ranchshim run --set nope=1 -- true || cat /dev/term*"
+    assert "nope: unknown key\nhint: did you mean" in node.run("unshare", "--mount", "sh", "-ec", refusal).stdout
 
 
 @pytest.mark.heavy
