@@ -2,14 +2,16 @@
 
 #include "shim/output/log.h"
 #include "tenants/config/concealment.h"
+#include "tenants/plan/adoption.h"
 
 namespace ranchshim::shim {
 
 Run::Run(Loop& loop, const Tenancy& tenancy, Listener listener)
     : loop_(loop),
       plan_(tenancy.plan()),
+      data_dir_(tenancy.data_dir().root()),
       listener_(std::move(listener)),
-      logs_(tenancy.data_dir().root(), plan_.profile->log_files),
+      logs_(data_dir_, plan_.profile->log_files),
       instance_(loop, tenancy, {[this] { on_started(); }, [this] { wind_down(State::stopping); }}) {
   evidence_.limits = instance_.limits();
   const sys::Duration timeout = plan_.config.health.start_timeout;
@@ -91,6 +93,9 @@ void Run::wind_down(State state) {
 Exit Run::conclude(sys::ExitStatus init_status) {
   evidence_.status = instance_.conclude(init_status);
   wind_down(State::stopping);
+  if (evidence_.reason && !ready_at_ && tenants::clear_interrupted_reset(plan_, data_dir_)) {
+    log::info("removed the reset-flag of the cluster reset that this stop cut short");
+  }
   evidence_.usage = instance_.usage();
   if (evidence_.reason ? evidence_.reason->cause != Cause::stopped : evidence_.status.number() != 0) {
     evidence_.logs = logs_.read();

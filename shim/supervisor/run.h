@@ -37,6 +37,7 @@ class Run {
 
   Loop& loop_;
   const tenants::Plan& plan_;
+  const sys::Dir& data_dir_;
   Listener listener_;
   tenants::RunLogs logs_;
   Instance instance_;

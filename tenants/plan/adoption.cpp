@@ -107,6 +107,17 @@ void require_container_storage(const Plan& plan) {
   }
 }
 
+bool clear_interrupted_reset(const Plan& plan, const sys::Dir& data_dir) {
+  if (!plan.profile->resets_etcd || plan.datastore.reset_flag) {
+    return false;
+  }
+  const auto flag = find_datastore(*plan.profile, data_dir).reset_flag;
+  if (flag) {
+    data_dir.subdir(flag->parent_path().lexically_relative(data_dir.path())).remove_tree(flag->filename());
+  }
+  return flag.has_value();
+}
+
 Datastore datastore_in(const sys::Path& data_dir) {
   for (const Profile& profile : profiles()) {
     if (Datastore found = look_for(profile, data_dir); found.holds_cluster()) {

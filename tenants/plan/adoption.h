@@ -17,4 +17,9 @@ void require_container_storage(const Plan& plan);
 // Whatever the profile. Empty where the directory is missing or out of the caller's reach.
 Datastore datastore_in(const sys::Path& data_dir);
 
+// For a run that the launcher stopped before it was ready. Rancher's entrypoint deletes the flag of a reset
+// that failed, but the stop has ended the entrypoint too, and the flag would fail the next start.
+// True where there was one; a flag from before this launcher is left alone.
+bool clear_interrupted_reset(const Plan& plan, const sys::Dir& data_dir);
+
 }  // namespace ranchshim::tenants

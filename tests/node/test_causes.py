@@ -126,3 +126,15 @@ def test_a_real_programs_failure_is_recognised(node, script, problem):
     last = death(rancher(node, f"exec >>k3s.log 2>&1\n{script}\nexit 1"))
     assert f"; {problem}: k3s.log says: " in last["detail"]
     assert last["remedy"]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("was_there", [False, True])
+def test_a_stop_during_ranchers_reset_leaves_no_flag_of_its_own_making(node, was_there):
+    flag = "/var/lib/ranchshim/acme/k3s/server/db/reset-flag"
+    if was_there:
+        node.write(flag, "")
+    tenant = rancher(node, "mkdir -p k3s/server/db; touch k3s/server/db/reset-flag; echo resetting; sleep 1000")
+    tenant.start("--set", "health.check=tcp://127.0.0.1:80").launcher.wait_output("resetting")
+    tenant.stop()
+    assert node.path(flag).exists() == was_there
