@@ -33,9 +33,11 @@ sys::Path vetted_data_dir(const std::string& name, const std::string& data_dir) 
   for (const sys::MountEntry& mount : sys::read_mountinfo()) {
     if (mount.point != chosen && sys::is_within(mount.point, chosen)) {
       throw sys::Error(fmt::format("cannot restore into {}: {} is a mount point", chosen, mount.point),
-                       "unmount it first");
+                       "unmount it first; afterwards, move what was restored there onto that volume before "
+                       "you mount it again");
     }
   }
+  tenants::require_no_tenant_beneath(chosen);
   return chosen;
 }
 

@@ -100,7 +100,14 @@ Tenancy::Tenancy(tenants::Plan plan, cgroups::Home home)
   for (const tenants::Notice& notice : plan_.notices) {
     log::write(log::Level::warn, notice.message, notice.hint);
   }
-  data_dir_->save(identity_);
+  tenants::Identity record = identity_;
+  // A tenant of `up` that is run once by hand has no range meanwhile, but must get its ports back.
+  if (recorded_ && recorded_->range && !record.range &&
+      plan_.config.network.range_choice == tenants::RangeChoice::unset) {
+    record.range = recorded_->range;
+    record.ports = recorded_->ports;
+  }
+  data_dir_->save(record);
 }
 
 }  // namespace ranchshim::shim

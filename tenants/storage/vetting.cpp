@@ -2,6 +2,7 @@
 
 #include <sys/file.h>
 
+#include <limits>
 #include <set>
 #include <thread>
 
@@ -53,23 +54,52 @@ bool is_in_use(const sys::Dir& dir, const sys::Path& relative) {
   }
 }
 
+constexpr const char* side_by_side = "give each tenant a storage.data_dir of its own, side by side";
+
+// A tenant's own tree is not searched: it may be a cluster that runs tenants itself.
+void refuse_tenants_within(const sys::Path& data_dir, int levels) {
+  if (!sys::stat_path(data_dir) || holds_a_tenant(data_dir)) {
+    return;
+  }
+  for (std::filesystem::recursive_directory_iterator entry(data_dir), end; entry != end; ++entry) {
+    if (entry->is_directory() && holds_a_tenant(entry->path())) {
+      throw sys::Error(
+          fmt::format("the data directory {} holds another tenant's, {}", data_dir, entry->path()),
+          side_by_side);
+    }
+    if (entry.depth() + 1 >= levels || entry->path().filename() == own_folder) {
+      entry.disable_recursion_pending();
+    }
+  }
+}
+
 }  // namespace
 
 void require_not_nested(const sys::Path& data_dir) {
-  constexpr const char* hint = "give each tenant a storage.data_dir of its own, side by side";
   for (sys::Path above = data_dir; above.has_relative_path();) {
     above = above.parent_path();
     if (holds_a_tenant(above)) {
       throw sys::Error(fmt::format("the data directory {} is inside another tenant's, {}", data_dir, above),
-                       hint);
+                       side_by_side);
     }
   }
-  if (const auto dir = sys::Dir::open_if_exists(data_dir); dir && !holds_a_tenant(data_dir)) {
-    for (const std::string& name : dir->list()) {
-      if (holds_a_tenant(data_dir / name)) {
-        throw sys::Error(
-            fmt::format("the data directory {} holds another tenant's, {}", data_dir, data_dir / name), hint);
-      }
+  // No deeper: an adopted volume has a hundred thousand files, and its own volumes may be tenants'.
+  refuse_tenants_within(data_dir, 2);
+}
+
+void require_no_tenant_beneath(const sys::Path& data_dir) {
+  refuse_tenants_within(data_dir, std::numeric_limits<int>::max());
+}
+
+void require_no_data_elsewhere(const std::string& name, const sys::Path& default_data_dir) {
+  if (holds_a_tenant(default_data_dir)) {
+    return;
+  }
+  for (const sys::Path& other : {sys::Path(data_mount_point), sys::Path(default_data_parent) / name}) {
+    if (const auto identity = peek_identity(other); identity && identity->name == name) {
+      throw sys::Error(
+          fmt::format("it would start empty in {}, while its data is in {}", default_data_dir, other),
+          fmt::format("set storage.data_dir = \"{}\"", other));
     }
   }
 }

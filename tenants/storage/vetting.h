@@ -8,6 +8,13 @@ namespace ranchshim::tenants {
 // Refuses a directory inside another tenant's, or one that holds other tenants'.
 void require_not_nested(const sys::Path& data_dir);
 
+// Looks through the whole tree, so it is for a directory that is about to be replaced.
+void require_no_tenant_beneath(const sys::Path& data_dir);
+
+// Which default applies depends on being PID 1, which a wrapper or `docker run --init` changes. Refuses a
+// first start in the one while the other holds this tenant.
+void require_no_data_elsewhere(const std::string& name, const sys::Path& default_data_dir);
+
 // Refuses a directory whose databases a process has locked: an instance that runs without ranchshim,
 // or the last run's, which gets a moment to finish dying.
 void require_no_foreign_user(const sys::Path& data_dir);

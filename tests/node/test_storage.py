@@ -110,7 +110,7 @@ def test_a_name_that_is_running_is_refused_for_another_directory(node):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("data_dir, message", [("/srv/a/acme/inner", "is inside"), ("/srv/a", "holds another")])
+@pytest.mark.parametrize("data_dir, message", [("/srv/a/acme/inner", "is inside"), ("/srv", "holds another")])
 def test_data_directories_do_not_nest(node, data_dir, message):
     output_of(node.tenant("acme", "storage.data_dir = '/srv/a/acme'", "true"))
     second = node.tenant("globex", f"storage.data_dir = '{data_dir}'").start()
@@ -244,3 +244,34 @@ def test_overlay_tenants_write_and_link_in_roots_of_their_own_that_last_for_one_
     acme.stop()
 
     assert acme.start().wait_ready().sh("test ! -e /opt/jail; stat -c %a /; ls /var/lib/rancher") == "755\nkept\n"
+
+
+@pytest.mark.heavy
+def test_a_tenant_that_stops_being_pid_1_does_not_start_empty_beside_its_data(node):
+    container = node.container(volumes={"/var/lib/rancher": "/srv/volume"})
+    assert container.tenant("acme", command="true").start().wait() == 0
+    container.boot()
+    wrapped = container.tenant("acme", command="true").start()
+    assert wrapped.wait() == 125
+    assert 'storage.data_dir = "/var/lib/rancher"' in wrapped.output
+
+
+@pytest.mark.heavy
+def test_a_restore_replaces_no_directory_with_a_tenant_deep_inside(node):
+    output_of(node.tenant("acme", "storage.data_dir = '/srv/all/a/b/c/acme'", "true"))
+    node.run("ranchshim", "backup", "acme", "--to", "/tmp/acme.tar.zst")
+    restore = ["restore", "other", "--from", "/tmp/acme.tar.zst", "--data-dir", "/srv/all", "--replace"]
+    assert "holds another tenant's" in node.run("ranchshim", *restore, check=False).stderr
+    assert node.path("/srv/all/a/b/c/acme/.ranchshim/identity.json").exists()
+
+
+@pytest.mark.heavy
+def test_a_run_without_a_range_does_not_forget_the_recorded_one(node):
+    tenant = node.tenant("acme", "network.publish.web = 80", "true")
+
+    def host_port(*flags):
+        assert tenant.start(*flags).wait() == 0
+        return tenant.host_port("web")
+
+    given = host_port("--set", "network.port_range=20500-20529")
+    assert (given, host_port(), host_port("--set", "network.port_range=auto")) == (20500, 80, 20500)
