@@ -1,6 +1,7 @@
 #include "tenants/plan/checks.h"
 
 #include "tenants/places.h"
+#include "tenants/plan/profile.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -10,10 +11,10 @@ std::string setting(const Settings& settings, std::string_view key, std::string 
   return value != nullptr ? value->text : std::move(fallback);
 }
 
-Check api_server_check(const Profile& profile, const Settings& settings) {
-  const sys::Path usual = sys::Path(data_mount_point) / profile.distribution;
-  const sys::Path tls =
-      sys::Path(setting(settings, "data-dir", setting(settings, "d", usual))) / "server/tls";
+Check api_server_check(const Plan& plan) {
+  const Settings& settings = plan.kubernetes.settings;
+  const sys::Path usual = sys::Path(data_mount_point) / plan.profile->distribution;
+  const sys::Path tls = plan.workload.workdir / setting(settings, "data-dir", usual) / "server/tls";
   const std::string address = setting(settings, "bind-address", "0.0.0.0");
   Check check = parse_check_url(
       fmt::format("https://{}:{}/readyz",
@@ -27,21 +28,20 @@ Check api_server_check(const Profile& profile, const Settings& settings) {
 
 }  // namespace
 
-std::vector<Check> profile_checks(const Profile& profile, std::span<const std::string> command,
-                                  const Settings& settings) {
+std::vector<Check> profile_checks(const Plan& plan) {
+  const Profile& profile = *plan.profile;
+  const Settings& settings = plan.kubernetes.settings;
   if (!profile.is_kubernetes() || settings.is_on("disable-apiserver") || settings.is_on("cluster-reset")) {
     return {};
   }
-  if (role_of(profile, command) == Role::agent) {
+  if (role_of(profile, plan.workload.command) == Role::agent) {
     const auto port = settings.flag("kubelet-arg", "healthz-port");
     return {parse_check_url(fmt::format("http://127.0.0.1:{}/healthz", port ? port->text : "10248"))};
   }
-  std::vector<Check> checks{api_server_check(profile, settings)};
+  std::vector<Check> checks{api_server_check(plan)};
   if (!profile.health_path.empty()) {
-    Settings arguments;
-    arguments.add_arguments(command);
-    checks.push_back(parse_check_url(fmt::format(
-        "http://127.0.0.1:{}{}", setting(arguments, profile.health_port_flag, "80"), profile.health_path)));
+    checks.push_back(parse_check_url(
+        fmt::format("http://127.0.0.1:{}{}", listen_port(plan, profile.ports.front()), profile.health_path)));
   }
   return checks;
 }

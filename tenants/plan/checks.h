@@ -1,19 +1,14 @@
 // The health checks that each profile brings.
 #pragma once
 
-#include <span>
-#include <string>
 #include <vector>
 
-#include "tenants/config/supervision.h"
-#include "tenants/profiles/profile.h"
-#include "tenants/profiles/settings.h"
+#include "tenants/plan/plan.h"
 
 namespace ranchshim::tenants {
 
-// They follow the ports and folders that `command` and `settings` choose: a check that can never pass
+// They follow the ports and folders that the command and settings choose: a check that can never pass
 // would end a sound tenant at its start timeout.
-std::vector<Check> profile_checks(const Profile& profile, std::span<const std::string> command,
-                                  const Settings& settings);
+std::vector<Check> profile_checks(const Plan& plan);
 
 }  // namespace ranchshim::tenants

@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "sys/files.h"
+#include "sys/text.h"
+#include "tenants/places.h"
 #include "tenants/plan/conflicts.h"
 
 namespace ranchshim::tenants {
@@ -95,6 +97,48 @@ void check_settings_location(Plan& plan, const Settings& effective) {
   plan.notices.push_back({problem, hint});
 }
 
+// Anywhere else the cluster would be shared with other tenants, or thrown away with an overlay.
+void check_data_location(Plan& plan) {
+  Settings& settings = plan.kubernetes.settings;
+  const auto variable = plan.workload.environment.find(std::string(plan.profile->data_dir_variable));
+  if (const Settings::Value* brief = settings.last("d")) {
+    settings.add({{"data-dir", brief->text}}, "the command line");
+  } else if (variable != plan.workload.environment.end() && !variable->second.empty() &&
+             !settings.has("data-dir")) {
+    settings.add({{"data-dir", variable->second}}, variable->first);
+  }
+  const Settings::Value* const chosen = settings.last("data-dir");
+  if (chosen == nullptr) {
+    return;
+  }
+  const sys::Path path = sys::normal(plan.workload.workdir / chosen->text);
+  const auto holds_it = [&](const auto& mount) { return sys::is_within(path, mount.target); };
+  const auto keeps_it = [&](const Mount& cover) {
+    return holds_it(cover) &&
+           (cover.kind == Mount::Kind::data || sys::is_within(cover.source, private_folder));
+  };
+  if (std::ranges::none_of(plan.mounts.covers, keeps_it) &&
+      std::ranges::none_of(plan.mounts.volumes, holds_it)) {
+    throw sys::Error(
+        fmt::format("{}: data-dir {} is not the tenant's own", chosen->source, path),
+        fmt::format(
+            "take it out, and choose the place with storage.data_dir; or bring {} in with storage.mounts",
+            path));
+  }
+}
+
+// The profile's ports are published wherever the workload was told to listen.
+void follow_listen_ports(Plan& plan) {
+  for (const ProfilePort& port : plan.profile->ports) {
+    for (netns::Publication& publication : plan.claims.publications) {
+      if (publication.name == port.name &&
+          std::ranges::count(plan.config.network.publish, port.name, &PublishEntry::name) == 0) {
+        publication.port = listen_port(plan, port);
+      }
+    }
+  }
+}
+
 std::vector<netns::Subnet> ipv4_subnets(const std::vector<std::string>& ranges) {
   std::vector<netns::Subnet> subnets;
   for (const std::string& range : ranges) {
@@ -140,6 +184,15 @@ std::vector<netns::Publication> profile_publications(const Profile& profile, con
   return publications;
 }
 
+netns::Port listen_port(const Plan& plan, const ProfilePort& port) {
+  Settings arguments;
+  arguments.add_arguments(plan.workload.command);
+  const Settings::Value* const chosen =
+      (plan.profile->passes_arguments ? plan.kubernetes.settings : arguments).last(port.setting);
+  const netns::Port number = chosen != nullptr ? sys::parse_number<netns::Port>(chosen->text).value_or(0) : 0;
+  return number != 0 ? number : port.port;
+}
+
 const netns::Publication* api_publication(const std::vector<netns::Publication>& ports) {
   auto found = std::ranges::find(ports, "api", &netns::Publication::name);
   if (found == ports.end()) {
@@ -176,6 +229,8 @@ void apply_profile(Plan& plan, const Surroundings& here) {
   const GeneratedSettings settings = foreseen_settings(plan, {});
   check_settings_location(plan, settings.effective);
   plan.kubernetes.settings = settings.effective;
+  check_data_location(plan);
+  follow_listen_ports(plan);
   plan.network.inner_subnets = ipv4_subnets(settings.inner_ranges);
   if (!settings.effective.is_on("disable-agent")) {
     plan.controllers = {"cpu", "cpuset", "memory", "pids"};

@@ -13,6 +13,8 @@ const Profile& choose_profile(const Config& config);
 std::vector<Mount> profile_covers(const Profile& profile);
 // The profile's ports that the tenant file neither drops nor publishes in its own way.
 std::vector<netns::Publication> profile_publications(const Profile& profile, const Config& config);
+// For a plan that has its settings.
+netns::Port listen_port(const Plan& plan, const ProfilePort& port);
 const netns::Publication* api_publication(const std::vector<netns::Publication>& ports);
 
 // Completes a plan that has its mounts and claims. Throws for settings that could not work.

@@ -16,9 +16,7 @@ constexpr std::uint32_t default_profile_failures = 18;
 
 HealthPlan plan_health(const Plan& plan) {
   const HealthConfig& config = plan.config.health;
-  return {.checks = config.checks
-                        ? *config.checks
-                        : profile_checks(*plan.profile, plan.workload.command, plan.kubernetes.settings),
+  return {.checks = config.checks ? *config.checks : profile_checks(plan),
           .period = config.period,
           .timeout = config.timeout,
           .failures = config.failures.value_or(config.checks ? default_failures : default_profile_failures)};

@@ -12,6 +12,7 @@ namespace ranchshim::tenants {
 struct ProfilePort {
   std::string_view name;
   std::uint16_t port;
+  std::string_view setting{};  // that moves it
 };
 
 // Every path is as the tenant sees it.
@@ -36,6 +37,8 @@ struct Profile {
   std::string_view kubeconfig{};
   // Names another settings file.
   std::string_view settings_variable{};
+  // Names another place for the cluster's data.
+  std::string_view data_dir_variable{};
   // Whether the command's arguments reach the distribution. Rancher's own never do.
   bool passes_arguments = false;
   // Whether the API server can advertise a port other than the one that it listens on.
@@ -52,10 +55,8 @@ struct Profile {
   // Whether every start resets etcd's membership, so that a new address does no harm.
   bool resets_etcd = false;
 
-  // Checked over plain HTTP besides the API server, on port 80 or the one that this flag of the command
-  // names.
+  // Checked over plain HTTP at the first of `ports`, besides the API server.
   std::string_view health_path{};
-  std::string_view health_port_flag{};
   // Where fatal errors go when they do not go to stderr.
   std::vector<std::string_view> log_files{};
   // Folders of *.crt and *.pem files, and single files.

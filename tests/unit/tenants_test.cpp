@@ -178,6 +178,23 @@ TEST_CASE("a profile's checks follow its settings, and Rancher's need the API se
   CHECK(urls("command = ['k3s', 'server']\nhealth.check = false").empty());
 }
 
+TEST_CASE("a profile's ports follow the workload's flags") {
+  CHECK(plan_of("command = ['k3s', 'server', '--https-listen-port=7443']").claims.publications.at(0).port ==
+        7443);
+  const Plan rancher = plan_of("command = ['entrypoint.sh', '--http-listen-port', '8080']");
+  CHECK(rancher.claims.publications.at(0).port == 8080);
+  CHECK(rancher.supervision.health.checks.back().peer.port == 8080);
+}
+
+TEST_CASE("a data-dir that the tenant would share or lose is refused") {
+  const std::string toml = GENERATE("command = ['k3s', 'server', '--data-dir=/opt/k3s']",
+                                    "command = ['k3s', 'server', '-d', '/opt/k3s']",
+                                    "command = ['rke2', 'server']\nenv.RKE2_DATA_DIR = '/opt/k3s'");
+  CHECK_THAT(error_of([&] { return plan_of(toml); }), Contains("data-dir /opt/k3s is not the tenant's own"));
+  CHECK(plan_of(toml + "\nstorage.private = ['/opt/k3s']").supervision.health.checks.at(0).key_file ==
+        "/opt/k3s/server/tls/client-admin.key");
+}
+
 TEST_CASE("each known failure is recognised in a log") {
   const auto [line, problem] = GENERATE(table<std::string, std::string>({
       {"F0102 03:04:05.6 1 server.go:244] leaderelection lost", "lost lease"},
