@@ -50,7 +50,8 @@ struct Exec {
 // To the launcher, which answers by exiting.
 struct Stop {};
 
-// To the launcher: stop the workload, and start it again once this connection closes.
+// To the launcher: stop the workload, and start it again once this connection closes or falls
+// silent. Sent again, it renews the hold.
 struct Hold {};
 
 // The answer to Hold: no process of the tenant is left.

@@ -44,10 +44,18 @@ Stillness::Stillness(const Status& tenant, bool may_stop) {
   tenants::require_no_foreign_user(tenant.data_dir);
 }
 
+void Stillness::renew() {
+  if (const auto now = std::chrono::steady_clock::now(); launcher_ && now >= next_renewal_) {
+    next_renewal_ = now + std::chrono::seconds(1);
+    send(*launcher_, message::Hold{});
+  }
+}
+
 void Stillness::require_unbroken() const {
   if (launcher_ && launcher_->is_readable()) {
-    throw sys::Error("the launcher ended during the copy, so another may have changed the data",
-                     "make the backup again");
+    throw sys::Error(
+        "the launcher ended during the copy, or gave up waiting for it, so the data may have changed",
+        "make the backup again");
   }
 }
 

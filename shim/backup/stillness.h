@@ -2,6 +2,7 @@
 // launcher that has it. The kernel ends either when this process dies.
 #pragma once
 
+#include <chrono>
 #include <optional>
 
 #include "shim/state/status.h"
@@ -15,12 +16,15 @@ class Stillness {
   // Refuses a running tenant unless `may_stop` is set.
   Stillness(const Status& tenant, bool may_stop);
 
+  // A launcher takes its tenant back from a copy that makes no progress. Call this at each step.
+  void renew();
   // Throws where the tenant may have run since.
   void require_unbroken() const;
 
  private:
   std::optional<tenants::DataDir> locked_;
   std::optional<sys::Channel> launcher_;
+  std::chrono::steady_clock::time_point next_renewal_;
 };
 
 }  // namespace ranchshim::shim

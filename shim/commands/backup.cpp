@@ -13,6 +13,7 @@
 #include "sys/files.h"
 #include "tenants/backup/pack.h"
 #include "tenants/places.h"
+#include "tenants/storage/vetting.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -34,8 +35,12 @@ sys::Path destination(const sys::Path& given, const Status& tenant) {
 
 // Returns the size of the data. The tenant is free to run again on return.
 std::uint64_t copy(const Status& tenant, bool may_stop, int fd, const std::string& name) {
-  const Stillness stillness(tenant, may_stop);
   const sys::Dir root = sys::Dir::open(tenant.data_dir);
+  // Before the workload is stopped for nothing.
+  if (const auto identity = tenants::peek_identity(tenant.data_dir)) {
+    tenants::require_datastore_inside(root, identity->volumes);
+  }
+  Stillness stillness(tenant, may_stop);
   // A damaged record would only show at the restore.
   if (!tenants::read_identity(tenant.data_dir)) {
     throw sys::Error(fmt::format("{} has lost its identity record", tenant.data_dir),
@@ -45,7 +50,10 @@ std::uint64_t copy(const Status& tenant, bool may_stop, int fd, const std::strin
                              .created = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
                              .in_place = tenant.data_dir == sys::real_path(tenants::data_mount_point)};
   Progress progress(Progress::is_shown() ? std::optional(tenants::measure_backup(root)) : std::nullopt);
-  tenants::Packer packer(fd, name, label, [&](std::uint64_t done) { progress.update(done); });
+  tenants::Packer packer(fd, name, label, [&](std::uint64_t done) {
+    progress.update(done);
+    stillness.renew();
+  });
   packer.add_tree(root);
   stillness.require_unbroken();
   packer.seal();

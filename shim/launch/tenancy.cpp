@@ -101,6 +101,9 @@ Tenancy::Tenancy(tenants::Plan plan, cgroups::Home home)
     log::write(log::Level::warn, notice.message, notice.hint);
   }
   tenants::Identity record = identity_;
+  for (const tenants::Volume& volume : plan_.config.storage.mounts) {
+    record.volumes.push_back(volume.target);
+  }
   // A tenant of `up` that is run once by hand has no range meanwhile, but must get its ports back.
   if (recorded_ && recorded_->range && !record.range &&
       plan_.config.network.range_choice == tenants::RangeChoice::unset) {

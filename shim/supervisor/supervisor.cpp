@@ -169,7 +169,7 @@ class Supervisor {
           "wait until that is over");
     }
     hold_ = std::move(caller);
-    hold_watch_.emplace(loop_, hold_->fd(), [this] { end_hold(); });
+    hold_watch_.emplace(loop_, hold_->fd(), [this] { read_holder(); });
     if (run_) {
       run_->stop(SIGTERM, {Cause::stopped, "stopped for a backup"});
     } else {
@@ -182,13 +182,32 @@ class Supervisor {
     pause_.reset();
     reporter_.enter(State::queued);
     send(*hold_, message::Held{});
+    renew_hold();
   }
 
-  // The holder says nothing more, so a readable connection is a closed one, however the holder ended.
-  void end_hold() {
+  void read_holder() {
     if (!hold_->is_readable()) {
       return;
     }
+    if (hold_->receive()) {
+      renew_hold();
+    } else {
+      end_hold();
+    }
+  }
+
+  // A backup that hangs must not keep the tenant down behind a green /livez for longer than a start may.
+  void renew_hold() {
+    const sys::Duration patience = plan_.config.health.start_timeout;
+    hold_deadline_.emplace(loop_, patience, [this, patience] {
+      log::write(log::Level::warn, fmt::format("the backup has made no progress for {}: starting again",
+                                               sys::to_string(patience)));
+      end_hold();
+    });
+  }
+
+  void end_hold() {
+    hold_deadline_.reset();
     hold_watch_.reset();
     hold_.reset();
     if (!run_) {
@@ -209,6 +228,7 @@ class Supervisor {
   std::optional<Timer> pause_;
   std::optional<sys::Channel> hold_;
   std::optional<Watch> hold_watch_;
+  std::optional<Timer> hold_deadline_;
   bool has_ever_started_ = false;
   bool is_leaving_ = false;
   int exit_status_ = exit_status::success;

@@ -65,6 +65,9 @@ Identity identity_of(const Json& record) {
   if (record.contains("id_range")) {
     identity.ids = parse_id_range(record.at("id_range").get<std::string>());
   }
+  for (const std::string& target : record.value("volumes", std::vector<std::string>{})) {
+    identity.volumes.emplace_back(target);
+  }
   return identity;
 }
 
@@ -88,6 +91,9 @@ std::string serialize(const Identity& identity) {
               {"ports", ports},
               {"profile", identity.profile},
               {"adopted", identity.adopted}};
+  if (!identity.volumes.empty()) {
+    record["volumes"] = identity.volumes;
+  }
   if (identity.ids) {
     record["id_range"] = to_string(*identity.ids);
   }

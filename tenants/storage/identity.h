@@ -24,6 +24,7 @@ struct Identity {
   std::vector<netns::Publication> ports;  // each with its host_port
   std::string profile = "none";           // of the last start
   bool adopted = false;                   // its cluster was there before its first start
+  std::vector<sys::Path> volumes = {};    // the targets of its storage.mounts, which a backup cannot see
   std::optional<IdRange> ids = {};        // once it has run in a user namespace
 };
 

@@ -9,6 +9,7 @@
 #include "sys/files.h"
 #include "sys/lock.h"
 #include "tenants/places.h"
+#include "tenants/profiles/links.h"
 #include "tenants/profiles/profile.h"
 #include "tenants/storage/identity.h"
 
@@ -100,6 +101,28 @@ void require_no_data_elsewhere(const std::string& name, const sys::Path& default
       throw sys::Error(
           fmt::format("it would start empty in {}, while its data is in {}", default_data_dir, other),
           fmt::format("set storage.data_dir = \"{}\"", other));
+    }
+  }
+}
+
+void require_datastore_inside(const sys::Dir& data_dir, std::span<const sys::Path> volumes) {
+  for (const Profile& profile : profiles()) {
+    std::vector<sys::Path> places(profile.etcd_places.begin(), profile.etcd_places.end());
+    if (profile.is_kubernetes()) {
+      places.push_back(sys::Path(profile.server_directory) / "db/state.db");
+    }
+    for (const sys::Path& place : places) {
+      const sys::Path target = resolve_as_tenant(data_dir, data_mount_point, place);
+      const bool is_mounted = std::ranges::any_of(
+          volumes, [&](const sys::Path& volume) { return sys::is_within(target, volume); });
+      const bool is_private =
+          sys::stat_path(data_dir.path() / private_folder / target.relative_path()).has_value();
+      if (is_mounted || !(sys::is_within(target, data_mount_point) || is_private)) {
+        throw sys::Error(
+            fmt::format("a backup would lack the cluster's data: {} is outside {}", target, data_dir.path()),
+            "mount that volume beneath the data directory on the launcher's side, instead of by a symlink or "
+            "storage.mounts");
+      }
     }
   }
 }

@@ -1,7 +1,10 @@
 // Reasons to refuse a data directory that its own lock cannot show. Nothing here changes anything.
 #pragma once
 
-#include "sys/path.h"
+#include <span>
+#include <string>
+
+#include "sys/directory.h"
 
 namespace ranchshim::tenants {
 
@@ -14,6 +17,10 @@ void require_no_tenant_beneath(const sys::Path& data_dir);
 // Which default applies depends on being PID 1, which a wrapper or `docker run --init` changes. Refuses a
 // first start in the one while the other holds this tenant.
 void require_no_data_elsewhere(const std::string& name, const sys::Path& default_data_dir);
+
+// Refuses where the cluster's data is not in the directory but behind a symlink or one of `volumes`, the
+// targets of storage.mounts: a backup would lack it.
+void require_datastore_inside(const sys::Dir& data_dir, std::span<const sys::Path> volumes);
 
 // Refuses a directory whose databases a process has locked: an instance that runs without ranchshim,
 // or the last run's, which gets a moment to finish dying.

@@ -102,3 +102,34 @@ def test_a_stopped_tenant_cannot_start_during_its_backup(node, tenant):
     assert tenant.start().wait() == 125 and "in use" in tenant.output
     backup.kill()
     tenant.start().wait_ready()
+
+
+@pytest.mark.heavy
+def test_a_backup_that_hangs_loses_its_hold_and_then_fails(node):
+    tenant = node.tenant("acme", "health.start_timeout = '3s'").start().wait_ready()
+    tenant.sh("head -c 64M /dev/urandom > /var/lib/rancher/large")
+    backup = node.spawn("ranchshim", "backup", "--stop", "--to", "-", stdout=subprocess.PIPE)
+    tenant.launcher.wait_output("the backup has made no progress")
+    tenant.wait_ready()
+    backup.popen.stdout.read()
+    assert backup.wait() == 1
+    assert "gave up waiting" in backup.stderr
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    "toml, script",
+    [
+        ("storage.mounts = [{ source = '/srv/fast', target = '/var/lib/rancher/k3s/server/db' }]", "true"),
+        ("", "ln -s /srv/fast /var/lib/rancher/k3s"),
+    ],
+)
+def test_a_backup_that_would_lack_the_datastore_is_refused_before_the_workload_is_stopped(node, toml, script):
+    node.path("/srv/fast").mkdir()
+    tenant = node.tenant("acme", toml).start().wait_ready()
+    tenant.sh(script)
+    init = tenant.status()["pid"]
+    result = node.run("ranchshim", "backup", "--stop", "--to", "/srv/acme.tar.zst", check=False)
+    assert result.returncode == 1 and "would lack the cluster's data" in result.stderr
+    assert tenant.status()["pid"] == init
+    assert not node.path("/srv/acme.tar.zst").exists()
