@@ -1,7 +1,9 @@
 #include "shim/commands/commands.h"
 #include "shim/exit_status.h"
+#include "shim/output/log.h"
 #include "shim/output/table.h"
 #include "shim/state/registry.h"
+#include "tenants/storage/data_dir.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -47,6 +49,10 @@ std::string describe(const Status& tenant) {
 int status(const StatusOptions& options) {
   Status tenant = find_tenant(options.name, options.data_dir);
   tenant.find_etcd();
+  if (tenant.state == State::stopped && tenants::DataDir::is_locked(tenant.data_dir)) {
+    log::write(log::Level::warn, "no launcher here runs it, but its data directory is in use",
+               "if it runs in another container, ask there");
+  }
   print(options.json ? to_json(tenant) : describe(tenant));
   return exit_status::success;
 }

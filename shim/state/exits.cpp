@@ -6,6 +6,7 @@
 #include "shim/output/log.h"
 #include "sys/text.h"
 #include "tenants/places.h"
+#include "tenants/storage/data_dir.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -56,6 +57,9 @@ void ExitLog::end_run(const Exit& exit) {
 
 std::optional<Exit> last_recorded_exit(const sys::Path& data_dir) {
   try {
+    if (tenants::DataDir::is_locked(data_dir)) {
+      return std::nullopt;
+    }
     return ExitLog(sys::Dir::open(data_dir).subdir(tenants::own_folder)).last();
   } catch (const sys::Error&) {
     return std::nullopt;

@@ -1,5 +1,7 @@
 #include "shim/up/crew.h"
 
+#include "shim/exit_status.h"
+
 #include "shim/state/runtime_entry.h"
 
 namespace ranchshim::shim {
@@ -163,7 +165,13 @@ void Crew::conclude(Member& member) {
   member.launcher.reset();
   // A launcher restarts its workload itself. Only its own death is ours to mend.
   if (status.signal != 0 && member.spec.backoff_max) {
-    revive_later(member, status.signal);
+    revive_later(member, fmt::format("was killed by {}", sys::signal_name(status.signal)));
+    return;
+  }
+  // The tenant of the one that was killed may still be dying, with its locks held.
+  if (member.backoff > sys::Duration{} && member.spec.backoff_max && !took_tenancy &&
+      status.code == exit_status::refused) {
+    revive_later(member, "was refused");
     return;
   }
   const bool is_intended =
@@ -173,13 +181,12 @@ void Crew::conclude(Member& member) {
           fmt::format("its launcher ended with status {}; SIGHUP starts it again", status.number()));
 }
 
-void Crew::revive_later(Member& member, int signal) {
+void Crew::revive_later(Member& member, std::string_view fate) {
   const sys::Duration longest = member.spec.backoff_max.value();
   const bool ran_long = Clock::now() - member.launched_at > longest;
   member.backoff = std::min(ran_long ? first_backoff : std::max(member.backoff * 2, first_backoff), longest);
   log_for(member.spec.name, log::Level::warn,
-          fmt::format("its launcher was killed by {}; starting another in {}", sys::signal_name(signal),
-                      sys::to_string(member.backoff)));
+          fmt::format("its launcher {}; starting another in {}", fate, sys::to_string(member.backoff)));
   member.phase = Member::Phase::backoff;
   member.revival.emplace(shared_.loop, member.backoff, [this, &member] {
     member.phase = Member::Phase::waiting;

@@ -46,7 +46,7 @@ class Crew {
   void on_tenancy(const std::string& name, const sys::Path& data_dir);
   void end_turn(const std::string& name);
   void conclude(Member& member);
-  void revive_later(Member& member, int signal);
+  void revive_later(Member& member, std::string_view fate);
 
   Launcher::Shared shared_;
   std::map<std::string, Member> members_;

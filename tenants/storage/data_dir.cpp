@@ -86,6 +86,10 @@ std::optional<DataDir> DataDir::lock_existing(const sys::Path& path) {
   return DataDir(std::move(*root), std::move(*own));
 }
 
+bool DataDir::is_locked(const sys::Path& path) {
+  return sys::is_locked(sys::Dir::open(path), sys::Path(own_folder) / lock_file);
+}
+
 DataDir DataDir::create(const sys::Path& path) {
   sys::make_directories(path, 0755);
   sys::Dir root = sys::Dir::open(path);

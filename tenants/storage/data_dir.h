@@ -20,6 +20,9 @@ class DataDir {
   // For those who read a directory without its lock. True where a restore's swap had to be finished.
   static bool finish_swap(const sys::Path& path);
 
+  // Whether anyone holds the lock, in whichever container.
+  static bool is_locked(const sys::Path& path);
+
   [[nodiscard]] const sys::Dir& root() const { return root_; }
   [[nodiscard]] const sys::Dir& own() const { return own_; }
 

@@ -235,3 +235,11 @@ def test_a_half_removed_tenant_does_not_start_and_can_be_removed_again(node):
     assert "half removed" in tenant.output
     node.run("ranchshim", "remove", "acme", "--yes")
     assert not node.path("/var/lib/ranchshim/acme").exists()
+
+
+@pytest.mark.heavy
+def test_a_tenant_that_runs_in_another_container_is_not_reported_as_killed(node):
+    node.container(volumes={"/var/lib/rancher": "/srv/volume"}).tenant("acme").start().wait_ready()
+    result = ranchshim(node, "status", "--data-dir", "/srv/volume", "--json")
+    assert json.loads(result.stdout)["last_exit"] is None
+    assert "its data directory is in use" in result.stderr

@@ -1,6 +1,7 @@
 """`ranchshim up`: many tenants from a directory of files."""
 
 import fcntl
+import fcntl
 import json
 import os
 import re
@@ -10,6 +11,7 @@ import socket
 import pytest
 
 from support.screen import Screen
+from support.supervision import wait_state
 from support.up import Up, shared_directory
 from support.waiting import wait_for
 
@@ -335,3 +337,16 @@ def test_a_short_terminal_shows_the_troubled_tenant_and_its_words_stay_text(up):
         assert re.match(r"z +stopped .*\\x1b\]0;title", table[1])
         assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f]", screen.text())
         screen.received().decode()
+
+
+@pytest.mark.heavy
+def test_a_revived_launcher_that_finds_the_data_still_in_use_is_tried_again(node):
+    acme = node.tenant("acme", 'command = ["sleep", "infinity"]\nlifecycle.backoff_max = "100ms"', None)
+    process = node.spawn("ranchshim", "up", acme.file)
+    launcher = wait_state(acme, "ready")["launcher_pid"]
+    node.write("/var/lib/ranchshim/acme/k3s/server/db/state.db", "")
+    with node.path("/var/lib/ranchshim/acme/k3s/server/db/state.db").open() as database:
+        fcntl.flock(database, fcntl.LOCK_EX)
+        node.run("kill", "-9", launcher)
+        process.wait_output("its launcher was refused")
+    assert wait_state(acme, "ready")["launcher_pid"] != launcher
