@@ -55,6 +55,10 @@ bool is_delegated(const sys::Path& unit) {
   if (unit.extension() == ".scope" && unit.filename().native().starts_with("ranchshim-")) {
     return true;
   }
+  // Nor does such a systemd mark a service, so the unit has to say it.
+  if (unit.extension() == ".service" && std::getenv("RANCHSHIM_DELEGATED") != nullptr) {
+    return true;
+  }
   const auto is_marked = [&](const char* attribute) {
     char value = 0;
     return ::getxattr(unit.c_str(), attribute, &value, 1) == 1 && value == '1';
@@ -129,7 +133,8 @@ void Home::require_tenure() const {
   if (tenure_ == Tenure::undelegated_service) {
     throw sys::Error(fmt::format("cannot subdivide the cgroup of {}: systemd has not delegated it",
                                  unit_of(first).filename()),
-                     "add Delegate=yes to the unit's [Service] section");
+                     "add Delegate=yes to the unit's [Service] section; under an old systemd, such as RHEL "
+                     "8's, also Environment=RANCHSHIM_DELEGATED=1");
   }
   if (mode() == Mode::v2 && !needs_scope()) {
     require_movable(first.dir, tenure_ == Tenure::ours ? Strangers::move : Strangers::refuse);

@@ -45,7 +45,7 @@ constexpr auto checks = std::to_array<Check>({
     {"forward-drop", check_forward_drop},
     {"nm-cloud-setup", check_nm_cloud_setup},
     {"network-manager", check_network_manager},
-    {"selinux", check_selinux},
+    {"selinux", check_selinux, When::at_each_launch},
     {"leftovers", check_leftovers},
 });
 

@@ -17,6 +17,7 @@ Workload plan_workload(const Config& config, const Surroundings& here) {
   // They are this launcher's. A ranchshim inside the tenant has its own.
   workload.environment.erase("RANCHSHIM_CONFIG");
   workload.environment.erase("RANCHSHIM_RUNTIME_DIR");
+  workload.environment.erase("RANCHSHIM_DELEGATED");
   workload.environment.erase("NOTIFY_SOCKET");
   if (workload.environment.contains("PWD")) {
     workload.environment["PWD"] = workload.workdir;

@@ -283,6 +283,7 @@ def test_selinux_without_the_policy_is_found_in_a_fixture_tree(node):
     node.sh(AS_A_HOST + "; mount -t tmpfs none /sys/fs; mkdir /sys/fs/selinux; echo 0 >/sys/fs/selinux/enforce")
 
     turns(node, "selinux", "echo 1 >/sys/fs/selinux/enforce", "fail", "rke2-selinux", arguments=files)
+    assert "rke2-selinux" in node.run("ranchshim", "run", "-c", *files, "--", "true", check=False).stderr
 
     node.path("/var/lib/selinux/targeted/active/modules/200/rke2").mkdir(parents=True)
     assert_finding(doctor(node, *files)["selinux"], "ok")

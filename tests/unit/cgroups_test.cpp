@@ -227,6 +227,10 @@ TEST_CASE("under systemd a login session needs a scope, and our own unit needs d
   const FakeV2 service("system.slice/acme.service");
   service.set("cgroup.procs", std::to_string(::getpid()));
   CHECK_THAT(refusal(service.home(systemd), {}), Contains("acme.service") && Contains("Delegate=yes"));
+  ::setenv("RANCHSHIM_DELEGATED", "1", 1);
+  const std::string when_vouched_for = refusal(service.home(systemd), {});
+  ::unsetenv("RANCHSHIM_DELEGATED");
+  CHECK(when_vouched_for == "no error");
   service.set("cgroup.procs", std::to_string(::getppid()));
   CHECK(service.home(systemd).needs_scope());
 }
