@@ -6,7 +6,7 @@ unit_tests = {
   'cgroups': [cgroups_dep, files('cgroups_test.cpp')],
   'netns': [netns_dep, files('netns_test.cpp')],
   'sys': [sys_dep, files('sys_test.cpp')],
-  'tenants': [shim_dep, files('tenants_test.cpp')],
+  'tenants': [shim_dep, files('tenants_test.cpp') + hand_over],
 }
 
 foreach name, parts : unit_tests
