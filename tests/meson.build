@@ -23,12 +23,13 @@ outside = {
   'timeout': 1500,
 }
 
-foreach suite : ['node', 'kube']
+foreach suite : ['kube', 'node']
   arguments = ['-m', 'pytest', '--junitxml', reports / suite + '.xml', 'tests' / suite]
-  test(suite, python, args: arguments, suite: suite, is_parallel: false, kwargs: outside)
+  # Several whole Kubernetes instances need both cores.
+  test(suite, python, args: arguments, suite: suite, is_parallel: suite != 'kube', kwargs: outside)
 endforeach
 
-shipped = outside + {'depends': [programs, generated, bundle, image, deb], 'is_parallel': false}
+shipped = outside + {'depends': [programs, generated, bundle, image, deb]}
 arguments = ['-m', 'pytest', '--junitxml', reports / 'deploy.xml', 'tests/deploy']
 test('deploy', python, args: arguments, suite: 'deploy', kwargs: shipped)
 
@@ -49,7 +50,7 @@ endforeach
 
 # Scenarios that are too slow for CI run only when asked for: `meson test --suite long`.
 add_test_setup('usual', exclude_suites: 'long', is_default: true)
-long = shipped + {'suite': 'long', 'timeout': 7200}
+long = shipped + {'suite': 'long', 'is_parallel': false, 'timeout': 7200}
 test('long', python, args: ['-m', 'pytest', '--junitxml', reports / 'long.xml', 'tests/long'], kwargs: long)
 foreach mode : ['v2', 'systemd']
   arguments = ['--cpus', '2', '--report', reports / 'long-' + mode + '.xml', mode, 'pytest', 'tests/long']

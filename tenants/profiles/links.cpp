@@ -6,12 +6,18 @@ namespace ranchshim::tenants {
 namespace {
 
 std::optional<sys::Path> link_beneath(const sys::Dir& top, const sys::Path& relative) {
-  const auto parent = top.subdir_if_exists(relative.parent_path());
-  const auto status = parent ? parent->stat(relative.filename()) : std::nullopt;
-  if (!status || !S_ISLNK(status->st_mode)) {
-    return std::nullopt;
+  try {
+    const auto status = top.stat(relative);
+    if (status && S_ISLNK(status->st_mode)) {
+      return top.subdir(relative.parent_path()).read_link(relative.filename());
+    }
+  } catch (const sys::Error& error) {
+    // What lies beneath a plain file is as good as missing.
+    if (error.code() != ENOTDIR) {
+      throw;
+    }
   }
-  return parent->read_link(relative.filename());
+  return std::nullopt;
 }
 
 }  // namespace

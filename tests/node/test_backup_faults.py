@@ -139,10 +139,10 @@ def test_no_path_or_link_in_an_archive_leads_outside(node, archive, canary):
 
 
 def test_symlinks_in_the_data_are_backed_up_and_replaced_as_links(node, canary):
-    stopped_tenant(node, f"ln -s {CANARY} k3s; ln -s {CANARY}/file file; mkdir a; ln -s {CANARY} a/deep")
+    stopped_tenant(node, f"ln -s {CANARY} folder; ln -s {CANARY}/file file; mkdir a; ln -s {CANARY} a/deep")
     node.sh(f"ln -s {CANARY}/file {ARCHIVE}.partial; ln -s {CANARY}/file /srv/link")
     assert "not a regular file" in refused(node, "backup", "--to", "/srv/link")
-    assert "inside the data directory" in refused(node, "backup", "--to", f"{DATA}/k3s/file")
+    assert "inside the data directory" in refused(node, "backup", "--to", f"{DATA}/folder/file")
     node.run("ranchshim", "backup", "--to", ARCHIVE)
     backed_up = picture(node.path(DATA))
     node.sh(f"cd {DATA}; rm -r a; ln -s {CANARY} a")

@@ -278,9 +278,13 @@ def test_nm_cloud_setup_and_network_manager_are_found_in_a_fixture_tree(node):
 
 
 @pytest.mark.heavy
+@pytest.mark.heavy
 def test_selinux_without_the_policy_is_found_in_a_fixture_tree(node):
     files = [node.tenant("acme", 'profile = "rke2"').file]
-    node.sh(AS_A_HOST + "; mount -t tmpfs none /sys/fs; mkdir /sys/fs/selinux; echo 0 >/sys/fs/selinux/enforce")
+    node.sh(
+        f"""{AS_A_HOST}; mount --make-rprivate /sys; mount --rbind /sys/fs/cgroup /mnt; mount -t tmpfs none /sys/fs
+        mkdir /sys/fs/selinux /sys/fs/cgroup; mount --rbind /mnt /sys/fs/cgroup; echo 0 >/sys/fs/selinux/enforce"""
+    )
 
     turns(node, "selinux", "echo 1 >/sys/fs/selinux/enforce", "fail", "rke2-selinux", arguments=files)
     assert "rke2-selinux" in node.run("ranchshim", "run", "-c", *files, "--", "true", check=False).stderr
