@@ -10,17 +10,16 @@ from pathlib import Path
 import pytest
 
 from support import kube, places, shipped
-from support.rancher_image import AIRGAP_TARBALL, CONTAINER_RUNTIME, DEBIAN, StandInImage
+from support.rancher_image import AIRGAP_TARBALL, BUSYBOX, CONTAINER_RUNTIME, DEBIAN, StandInImage
 from support.standin import image as busybox
 
 RANCHSHIM = "/opt/ranchshim/ranchshim"
 KUBECTL = [f"/opt/{kube.NEW}/bin/kubectl", "--kubeconfig=/etc/rancher/k3s/k3s.yaml"]
-# Busybox answers on Rancher's port, with an id that only this volume has.
+# Gives the stand-in's web server, on Rancher's port, an id that only this volume has.
 ENTRYPOINT = """#!/bin/sh -e
-mkdir -p www
-echo ok >www/healthz
-[ -e www/id ] || cat /proc/sys/kernel/random/uuid >www/id
-httpd -p 80 -h www
+[ -e id ] || cat /proc/sys/kernel/random/uuid >id
+mkdir /run/stand-in
+cp id /run/stand-in
 exec /opt/standin/bin/entrypoint.sh "$@"
 """
 VALUES = {
@@ -47,9 +46,9 @@ def write_rancher_stand_in(folder):
         image.add(Path("/usr/lib", name)).add_libraries_of(Path("/usr/lib", name).rglob("*.so"))
     image.add(Path("/usr/lib/ssl/openssl.cnf"))
     image.add(places.SOURCE / "tests/support/standin", "/opt/standin")
-    image.add(busybox.build(folder / "airgap.tar"), AIRGAP_TARBALL)
+    image.add(busybox.build(folder / "airgap.tar", str(BUSYBOX)), AIRGAP_TARBALL)
     environment = {
-        "PATH": "/opt/standin/bin:/usr/bin:/busybox",
+        "PATH": "/usr/bin:/opt/standin/bin:/busybox",
         "STANDIN_KUBERNETES": f"/opt/{kube.NEW}",
         "STANDIN_CNI": "/opt/cni",
     }
@@ -105,7 +104,7 @@ class Rancher:
         return re.search(r"inet (\S+)", self.exec(RANCHSHIM, "exec", "--", "ip", "address", "show", "eth0"))[1]
 
     def volume_id(self):
-        return self.cluster.node.path(f"/srv/volumes/{self.name}/www/id").read_text()
+        return self.cluster.node.path(f"/srv/volumes/{self.name}/id").read_text()
 
     def ask_service(self):
         address = self.cluster.get(f"/api/v1/namespaces/default/services/{self.name}")["spec"]["clusterIP"]

@@ -22,8 +22,8 @@ def archive(files: dict[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def build(path: Path) -> Path:
-    busybox = shutil.which("busybox")
+def build(path: Path, program: str = "busybox") -> Path:
+    busybox = shutil.which(program)
     if busybox is None:
         raise Fatal("busybox is not on PATH")
     layer = archive({"busybox": Path(busybox).read_bytes()})
