@@ -139,8 +139,8 @@ void close_other_fds(std::initializer_list<int> kept) {
 void fill_standard_fds() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(fd, F_GETFD) < 0) {
-      check(::open("/dev/null", O_RDWR),
-            "open /dev/null");  // NOLINT(android-cloexec-open): meant to be inherited
+      // NOLINTNEXTLINE(android-cloexec-open): the workload inherits it
+      check(::open("/dev/null", O_RDWR), "open /dev/null");
     }
   }
 }

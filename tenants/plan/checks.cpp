@@ -6,9 +6,9 @@
 namespace ranchshim::tenants {
 namespace {
 
-std::string setting(const Settings& settings, std::string_view key, std::string fallback) {
+std::string setting(const Settings& settings, std::string_view key, const std::string& fallback) {
   const Settings::Value* const value = settings.last(key);
-  return value != nullptr ? value->text : std::move(fallback);
+  return value != nullptr ? value->text : fallback;
 }
 
 Check api_server_check(const Plan& plan) {

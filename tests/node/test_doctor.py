@@ -278,7 +278,6 @@ def test_nm_cloud_setup_and_network_manager_are_found_in_a_fixture_tree(node):
 
 
 @pytest.mark.heavy
-@pytest.mark.heavy
 def test_selinux_without_the_policy_is_found_in_a_fixture_tree(node):
     files = [node.tenant("acme", 'profile = "rke2"').file]
     node.sh(
