@@ -10,6 +10,7 @@ namespace {
 
 // Enough to get past what the other components say while one of them dies.
 constexpr std::size_t final_lines = 200;
+constexpr std::size_t lead_up_lines = 50;
 constexpr std::size_t longest_line = 600;
 
 struct Signature {
@@ -39,7 +40,7 @@ constexpr auto signatures = std::to_array<Signature>({
      "nf_conntrack on the node"},
     {"unsupported cgroup version",
      {"mountpoint for cpu not found", "failed to find memory cgroup", "not run on a host using cgroup v1",
-      "unhandled cgroup mode"},
+      "/sys/fs/cgroup/memory.usage_in_bytes: no such file"},
      "Kubernetes before 1.20 needs cgroup v1, and from 1.35 it refuses v1: change the node's cgroup mode or "
      "the version"},
     {"expired certificate",
@@ -85,19 +86,31 @@ LogVerdict verdict_on(std::string_view line) {
   return verdict;
 }
 
-}  // namespace
-
-std::optional<LogVerdict> judge_log(std::string_view log) {
-  const std::vector<std::string_view> lines = sys::split(log, "\r\n");
-  if (const auto fatal = std::find_if(lines.rbegin(), lines.rend(), is_fatal); fatal != lines.rend()) {
-    return verdict_on(*fatal);
-  }
-  for (std::size_t age = 0; age < std::min(final_lines, lines.size()); ++age) {
+std::optional<LogVerdict> last_recognised(std::span<const std::string_view> lines, std::size_t reach) {
+  for (std::size_t age = 0; age < std::min(reach, lines.size()); ++age) {
     if (LogVerdict verdict = verdict_on(lines[lines.size() - 1 - age]); !verdict.problem.empty()) {
       return verdict;
     }
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<LogVerdict> judge_log(std::string_view log) {
+  const std::vector<std::string_view> lines = sys::split(log, "\r\n");
+  const auto fatal = std::find_if(lines.rbegin(), lines.rend(), is_fatal);
+  if (fatal == lines.rend()) {
+    return last_recognised(lines, final_lines);
+  }
+  LogVerdict verdict = verdict_on(*fatal);
+  // A fatal line may only be a consequence: on cgroup v2, kubelet 1.18 dies of an empty cache.
+  if (const auto cause = last_recognised({lines.begin(), fatal.base()}, lead_up_lines);
+      cause && verdict.problem.empty()) {
+    return LogVerdict{verdict.line + "; and before that: " + cause->line, true, cause->problem,
+                      cause->remedy};
+  }
+  return verdict;
 }
 
 }  // namespace ranchshim::tenants

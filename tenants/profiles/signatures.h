@@ -14,8 +14,9 @@ struct LogVerdict {
   std::string_view remedy;
 };
 
-// The last fatal line of a log. Where there is none, the last of its final lines that has a known signature:
-// newer components log an error and exit, and some failures loop instead of ending.
+// The last fatal line of a log, with a known signature in it or shortly before it. Where there is none, the
+// last of its final lines that has a known signature: newer components log an error and exit, and some
+// failures loop instead of ending.
 std::optional<LogVerdict> judge_log(std::string_view log);
 
 }  // namespace ranchshim::tenants

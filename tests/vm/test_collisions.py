@@ -112,3 +112,25 @@ def test_with_ranchshim_a_kubelet_sweeps_orphans_and_spares_the_pod_that_it_runs
     instance.wait_while_running(lambda: not orphan.exists(), "the kubelet to remove the orphan")
 
     instance.wait_for_a_new_beat()
+
+
+@pytest.mark.cgroups("v2")
+@pytest.mark.parametrize(
+    "version, fault, problem",
+    [
+        (OLD, "", "unsupported cgroup version"),
+        (NEW, "echo 0 >/proc/sys/fs/inotify/max_user_instances", "inotify limit"),
+    ],
+)
+def test_a_kubelets_death_that_isolation_cannot_prevent_is_explained(node, version, fault, problem):
+    instance = Instance(node, "inner", version)
+    node.write("/srv/inner/logged", f'#!/bin/sh\n{fault}\nexec "$@" 2>/var/lib/rancher/k3s.log\n', 0o755)
+    instance.command.insert(1, "/var/lib/rancher/logged")
+    limit = node.path("/proc/sys/fs/inotify/max_user_instances")
+    usual = limit.read_text()
+    try:
+        instance.start_as_tenant("profile = 'k3s'\nhealth.check = false\nlifecycle.stop_timeout = '1s'")
+        assert instance.init.wait(RUN_TIMEOUT) != 0
+    finally:
+        limit.write_text(usual)
+    assert f"; {problem}: k3s.log says: " in instance.init.output, node.path("/srv/inner/k3s.log").read_text()[-3000:]
