@@ -20,7 +20,7 @@ def doctor(*under):
 
 def launch():
     arguments = ["run", "--name=acme", "--data-dir=/vm/scratch/refused", "--set=profile=k3s", "--", "true"]
-    return subprocess.run([RANCHSHIM, *arguments], capture_output=True, text=True)
+    return subprocess.run([RANCHSHIM, *arguments], capture_output=True, text=True, cwd="/")
 
 
 @contextmanager
