@@ -10,6 +10,7 @@ namespace ranchshim::shim {
 namespace {
 
 constexpr const char* lock_file = "lock";
+constexpr const char* live_file = "live";
 constexpr const char* status_file = "status.json";
 constexpr const char* socket_file = "control";
 
@@ -40,7 +41,7 @@ sys::FileLock lock_name(const sys::Dir& entry, const std::string& name) {
 }
 
 void remove_entry(const sys::Dir& entry) noexcept {
-  for (const char* file : {socket_file, status_file, lock_file}) {
+  for (const char* file : {socket_file, status_file, live_file, lock_file}) {
     ::unlinkat(entry.fd(), file, 0);
   }
   ::rmdir(entry.path().c_str());
@@ -59,7 +60,7 @@ Status as_stopped(Status status) {
 }  // namespace
 
 RuntimeEntry::RuntimeEntry(const std::string& name) : dir_(make_entry(name)), lock_(lock_name(dir_, name)) {
-  // What a killed launcher wrote last would seem true again, now that the lock is held.
+  // What a killed launcher wrote last must be corrected before we vouch for the status.
   if (const auto text = dir_.read_if_exists(status_file)) {
     try {
       publish(as_stopped(parse_status(*text, status_file)));
@@ -67,6 +68,7 @@ RuntimeEntry::RuntimeEntry(const std::string& name) : dir_(make_entry(name)), lo
       dir_.remove_tree(status_file);
     }
   }
+  live_ = sys::FileLock::try_acquire(dir_, live_file);
   control_ = sys::listen_for_channels(dir_, socket_file);
 }
 
@@ -91,14 +93,18 @@ std::optional<Status> read_runtime_status(const std::string& name) {
   if (!entry) {
     return std::nullopt;
   }
-  // Before the status, which is then final if the lock was free.
-  const bool is_live = sys::is_locked(*entry, lock_file);
-  const auto text = entry->read_if_exists(status_file);
-  if (!text) {
-    return std::nullopt;
+  while (true) {
+    const bool was_live = sys::is_locked(*entry, live_file);
+    const auto text = entry->read_if_exists(status_file);
+    if (!text) {
+      return std::nullopt;
+    }
+    // Where a launcher came or went meanwhile, there is no telling whose text this is.
+    if (sys::is_locked(*entry, live_file) == was_live) {
+      Status status = parse_status(*text, entry->path() / status_file);
+      return was_live ? status : as_stopped(std::move(status));
+    }
   }
-  Status status = parse_status(*text, entry->path() / status_file);
-  return is_live || sys::is_locked(*entry, lock_file) ? status : as_stopped(std::move(status));
 }
 
 std::optional<sys::Channel> connect_to_launcher(const std::string& name) {

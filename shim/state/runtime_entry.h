@@ -1,5 +1,5 @@
 // A tenant's folder in the runtime directory: the lock on its name, its status and its control socket.
-// The status outlives the launcher; the lock tells whether it is still true.
+// The status outlives the launcher; a second lock tells whether it is still true.
 #pragma once
 
 #include <optional>
@@ -29,6 +29,7 @@ class RuntimeEntry {
  private:
   sys::Dir dir_;
   sys::FileLock lock_;
+  std::optional<sys::FileLock> live_;
   sys::Fd control_;
 };
 

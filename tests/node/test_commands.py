@@ -6,6 +6,8 @@ import pty
 
 import pytest
 
+from support.waiting import wait_for
+
 NOBODY = 65534
 
 
@@ -243,3 +245,13 @@ def test_a_tenant_that_runs_in_another_container_is_not_reported_as_killed(node)
     result = ranchshim(node, "status", "--data-dir", "/srv/volume", "--json")
     assert json.loads(result.stdout)["last_exit"] is None
     assert "its data directory is in use" in result.stderr
+
+
+@pytest.mark.heavy
+def test_a_killed_launchers_status_does_not_come_back_to_life_while_the_next_one_starts(node):
+    tenant = node.tenant("acme").start().wait_ready()
+    killed = tenant.status()["launcher_pid"]
+    tenant.kill()
+    slowly = ["strace", "-o", "/dev/null", "-e", "inject=renameat:delay_enter=1s:when=1"]
+    node.spawn(*slowly, "ranchshim", "run", "-c", tenant.file, "--", "sleep", "infinity")
+    assert wait_for(lambda: tenant.status()["launcher_pid"], "the next launcher") != killed
