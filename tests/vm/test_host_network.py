@@ -13,7 +13,7 @@ FORWARDING = Path("/proc/sys/net/ipv4/ip_forward")
 
 
 def run_command(name, *command):
-    settings = [f"--name={name}", f"--data-dir=/vm/scratch/{name}", "--set", "network.publish.web=80"]
+    settings = [f"--name={name}", f"--data-dir=/vm/scratch/{name}", "--set=workdir=/", "--set=network.publish.web=80"]
     return [RANCHSHIM, "run", *settings, "--", *command]
 
 
