@@ -2,7 +2,7 @@
 
 PREFIX ?= /usr/local
 
-.PHONY: all install bundle image deb test test-long bench-gate demo lint clean
+.PHONY: all install bundle image deb test test-long test-sanitized fuzz bench bench-gate demo lint clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -40,6 +40,27 @@ test-long:
 	$(MAKE) all
 	scripts/test --suite long
 
+test-sanitized:
+	scripts/install-packages test
+	$(MAKE) build-sanitized/build.ninja
+	RANCHSHIM_BUILD=build-sanitized scripts/test --suite unit --suite node
+
+# Static runtimes, since some tests preload a library.
+build-sanitized/build.ninja:
+	meson setup build-sanitized -Db_sanitize=address,undefined -Doptimization=1 \
+		-Dcpp_args=-fno-sanitize-recover=all -Dcpp_link_args='-static-libasan -static-libubsan'
+
+fuzz:
+	scripts/install-packages fuzz
+	scripts/fuzz 300
+
+bench:
+	scripts/install-packages bench
+	scripts/install-kubernetes
+	$(MAKE) all
+	ninja -C build tests/probe
+	PYTHONPATH=tests scripts/delegated /usr/bin/python3 -B -m bench
+
 bench-gate:
 	scripts/install-packages test
 	scripts/install-kubernetes
@@ -57,4 +78,4 @@ lint:
 	scripts/lint
 
 clean:
-	rm -rf build
+	rm -rf build build-sanitized build-fuzz

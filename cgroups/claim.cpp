@@ -88,7 +88,7 @@ Claim::~Claim() {
 std::optional<Claim> Claim::try_lock(const Hierarchy& hierarchy, const std::string& entry) {
   auto dir = sys::Dir::open_if_exists(hierarchy.dir / entry);
   // Its last holder may have removed it between our open and our lock. It then has no files.
-  if (!dir || !try_flock(*dir, LOCK_EX) || ::faccessat(dir->fd(), "cgroup.procs", F_OK, 0) < 0) {
+  if (!dir || !try_flock(*dir, LOCK_EX) || !dir->stat("cgroup.procs")) {
     return std::nullopt;
   }
   return Claim(hierarchy, std::move(*dir));
@@ -101,8 +101,13 @@ Claim Claim::create(const Hierarchy& hierarchy, std::string_view name) {
     const sys::Path path = hierarchy.dir / entry;
     if (::mkdir(path.c_str(), 0755) == 0) {
       // Until it is locked, a namesake's sweep can take it for abandoned. That sweep then removes it.
-      if (auto claim = try_lock(hierarchy, entry)) {
-        return std::move(*claim);
+      try {
+        if (auto claim = try_lock(hierarchy, entry)) {
+          return std::move(*claim);
+        }
+      } catch (const sys::Error&) {
+        ::rmdir(path.c_str());
+        throw;
       }
     } else if (const int code = errno; code != EEXIST) {
       throw sys::Error::system(code, fmt::format("create the cgroup {}", path),

@@ -34,11 +34,6 @@ bool is_reserved(Address address) {
   return address == gateway_address || address == resolver_address;
 }
 
-bool collide(const Publication& a, const Publication& b) {
-  return a.protocol == b.protocol && a.host_port == b.host_port &&
-         (!a.host_ip || !b.host_ip || a.host_ip == b.host_ip);
-}
-
 Port first_free_port(const std::vector<Publication>& publications, PortRange range, const std::string& name) {
   const std::size_t count = std::min(publishing_ports, range.size());
   for (std::size_t offset = 0; offset < count; ++offset) {
@@ -54,6 +49,11 @@ Port first_free_port(const std::vector<Publication>& publications, PortRange ran
 }
 
 }  // namespace
+
+bool collide(const Publication& a, const Publication& b) {
+  return a.protocol == b.protocol && a.host_port == b.host_port &&
+         (!a.host_ip || !b.host_ip || a.host_ip == b.host_ip);
+}
 
 std::optional<PortRange> forwarded_part(PortRange range) {
   if (range.size() <= publishing_ports) {

@@ -33,6 +33,9 @@ struct Publication {
   bool operator==(const Publication&) const = default;
 };
 
+// Whether both would bind the same port of the node.
+bool collide(const Publication& a, const Publication& b);
+
 // The part of a range that is forwarded one to one, if it has any.
 std::optional<PortRange> forwarded_part(PortRange range);
 

@@ -15,6 +15,7 @@ netns_lib = static_library(
   'kernel/rule.cpp',
   'kernel/socket.cpp',
   'kernel/table.cpp',
+  'kernel/table_news.cpp',
   'labels.cpp',
   'network.cpp',
   'relay/datagram.cpp',

@@ -44,6 +44,15 @@ class Network::Parts {
         return misses_tenant(flow, claims) && routing.is_local(flow.destination);
       });
     });
+    if (const auto alarm = table.alarm()) {
+      relays.watch(*alarm, [this, &claims, settings] {
+        if (table.restore(firewall_chains(claims, settings)) && settings.warn) {
+          settings.warn(sys::Error("another program removed the tenant's nftables rules; they are back",
+                                   "before Linux 5.12, `nft flush ruleset` leaves tenants unfiltered for a "
+                                   "moment: flush your own tables by name"));
+        }
+      });
+    }
   }
 
   Namespace tenant;

@@ -2,11 +2,13 @@
 
 #include <CLI/CLI.hpp>
 #include <functional>
+#include <sstream>
 
 #include "shim/commands/commands.h"
 #include "shim/exit_status.h"
 #include "shim/grammar.h"
 #include "shim/output/log.h"
+#include "shim/output/table.h"
 #include "sys/process.h"
 #include "sys/text.h"
 
@@ -294,7 +296,10 @@ class CommandLine {
     try {
       app_.parse(reversed);
     } catch (const CLI::Success& request) {
-      return app_.exit(request);
+      std::ostringstream text;
+      app_.exit(request, text);
+      print(text.str());
+      return exit_status::success;
     } catch (const CLI::ParseError& error) {
       return usage_error(explain(error));
     }

@@ -54,6 +54,7 @@ shim_lib = static_library(
   'output/plan_report.cpp',
   'output/profile_report.cpp',
   'output/table.cpp',
+  'privilege.cpp',
   'scope.cpp',
   'state/exits.cpp',
   'state/registry.cpp',

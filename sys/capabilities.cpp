@@ -52,6 +52,12 @@ std::string to_string(Capability capability) {
   return upper_case(owned(::cap_to_name(static_cast<cap_value_t>(capability))).get());
 }
 
+bool has_capability(Capability capability) {
+  cap_flag_value_t value = CAP_CLEAR;
+  ::cap_get_flag(owned(::cap_get_proc()).get(), static_cast<cap_value_t>(capability), CAP_EFFECTIVE, &value);
+  return value == CAP_SET;
+}
+
 void drop_capabilities(const Capabilities& dropped, Capability kept_until_exec) {
   if (dropped.empty()) {
     return;
@@ -59,8 +65,8 @@ void drop_capabilities(const Capabilities& dropped, Capability kept_until_exec) 
   const auto sets = owned(::cap_get_proc());
   for (const Capability capability : dropped) {
     const auto number = static_cast<cap_value_t>(capability);
-    // The answer is negative for one that this kernel does not have.
-    if (::cap_get_bound(number) > 0 && ::cap_drop_bound(number) < 0) {
+    // EINVAL: this kernel does not have it.
+    if (::cap_get_bound(number) != 0 && ::cap_drop_bound(number) < 0 && errno != EINVAL) {
       const int code = errno;
       throw Error::system(code, fmt::format("drop {}", to_string(capability)),
                           "give ranchshim CAP_SETPCAP, or empty security.drop_capabilities");

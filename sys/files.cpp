@@ -2,11 +2,23 @@
 
 #include <fcntl.h>
 
+#include <array>
 #include <deque>
 
 #include "sys/error.h"
 
 namespace ranchshim::sys {
+namespace {
+
+// Callers skip what is absent, a cover or a check perhaps. A failing disk must not pass for that.
+void require_absent(int code, const Path& path) {
+  constexpr std::array absences{ENOENT, ENOTDIR, EACCES, EPERM, ELOOP, ENAMETOOLONG, ESRCH};
+  if (std::ranges::count(absences, code) == 0) {
+    throw Error::system(code, fmt::format("inspect {}", path));
+  }
+}
+
+}  // namespace
 
 Fd open_file(const Path& path, int flags, mode_t mode) {
   return Fd(check(::open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode), "open {}", path));
@@ -31,6 +43,7 @@ void write_file(const Path& path, std::string_view data) {
 std::optional<struct stat> stat_path(const Path& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) < 0) {
+    require_absent(errno, path);
     return std::nullopt;
   }
   return status;
@@ -40,12 +53,18 @@ Path real_path(const Path& path) {
   const Path absolute = std::filesystem::absolute(path);
   std::error_code failure;
   const Path resolved = std::filesystem::weakly_canonical(absolute, failure);
+  if (failure) {
+    require_absent(failure.value(), path);
+  }
   return normal(failure ? absolute : resolved);
 }
 
 std::optional<Path> link_target(const Path& path) {
   std::error_code no_link;
   Path target = std::filesystem::read_symlink(path, no_link);
+  if (no_link && no_link.value() != EINVAL) {
+    require_absent(no_link.value(), path);
+  }
   return no_link ? std::nullopt : std::optional(std::move(target));
 }
 

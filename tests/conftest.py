@@ -1,6 +1,7 @@
 """Fixtures, markers and reporting that all the suites share."""
 
 import os
+import re
 import signal
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
@@ -8,10 +9,11 @@ from typing import Any
 
 import pytest
 
-from support import cgroups, places
+from support import cgroups, old_kernel, places
 from support.node import Node
 
 _NODES = pytest.StashKey[list[Node]]()
+_SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
 
 
 @pytest.fixture
@@ -28,6 +30,9 @@ def make_node(request: pytest.FixtureRequest) -> Iterator[Callable[[], Node]]:
             return made
 
         yield make
+        # In a sanitized build. A test that expects a failure would not notice.
+        for process in (process for made in nodes for process in made.processes):
+            assert not _SANITIZER_REPORT.search(process.stderr), str(process)
 
 
 @pytest.fixture
@@ -35,7 +40,12 @@ def node(make_node: Callable[[], Node]) -> Node:
     return make_node()
 
 
-def pytest_configure() -> None:
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--old-kernel", action="store_true", help="in nodes, calls newer than Linux 4.18 get ENOSYS")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    old_kernel.everywhere = config.getoption("--old-kernel")
     # Meson ends a suite with SIGTERM; the nodes must still be removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
@@ -47,6 +57,8 @@ def _can_run_here(item: pytest.Item) -> bool:
         vm = item.get_closest_marker("vm")
         if os.environ.get("RANCHSHIM_TEST_VM") != (vm.args[0] if vm else None):
             return False
+    if old_kernel.everywhere and item.get_closest_marker("new_kernel"):
+        return False
     return all(cgroups.mode() in mark.args for mark in item.iter_markers("cgroups"))
 
 

@@ -2,6 +2,7 @@
 reports = meson.project_build_root() / 'reports'
 run_catch = find_program('support/run-catch')
 
+subdir('fuzz')
 subdir('unit')
 
 lesser_network = shared_module(
@@ -9,9 +10,13 @@ lesser_network = shared_module(
   'support/lesser_network.cpp',
   name_prefix: '',
   dependencies: dependency('libmnl'),
+  override_options: ['b_sanitize=none'],
 )
 denied_calls = executable('denied-calls', 'support/denied_calls.cpp', dependencies: dependency('libseccomp'))
 cgroup_meter = executable('cgroup_meter', 'support/cgroup_meter.cpp', dependencies: cgroups_dep)
+saboteur = executable('saboteur', 'support/saboteur.cpp', dependencies: [sys_dep, dependency('libseccomp')])
+# A sanitizer's runtime cannot be linked statically.
+executable('probe', 'bench/probe.cpp', link_args: '-static', pie: false, override_options: ['b_sanitize=none'])
 
 # Debian's own Python is the one that has Debian's pytest.
 python = find_program('/usr/bin/python3', required: false, disabler: true)
@@ -19,7 +24,7 @@ in_vm = find_program('../scripts/in-vm')
 outside = {
   'env': {'RANCHSHIM_BUILD': meson.project_build_root()},
   'workdir': meson.project_source_root(),
-  'depends': [ranchshim_exe, backup_exe, lesser_network, denied_calls, cgroup_meter],
+  'depends': [ranchshim_exe, backup_exe, lesser_network, denied_calls, cgroup_meter, saboteur],
   'timeout': 1500,
 }
 
@@ -36,7 +41,7 @@ test('deploy', python, args: arguments, suite: 'deploy', kwargs: shipped)
 # Name: the VM's mode, and its tests. Each VM takes one core, so the longest go first.
 virtual_machines = {
   'node-v2': ['v2', 'tests/node'],
-  'node-v1': ['v1', 'tests/node'],
+  'node-v1': ['v1', ['tests/node', '--old-kernel']],
   'collisions-v1': ['v1', 'tests/vm/test_collisions.py'],
   'collisions-v2': ['v2', 'tests/vm/test_collisions.py'],
   'host-network': ['v2', 'tests/vm/test_host_network.py'],
@@ -56,3 +61,5 @@ foreach name, mode : {'chart_on_cgroup_v2': 'v2', 'docker': 'v2', 'units': 'syst
   test('long-' + name, in_vm, args: arguments, kwargs: long)
 endforeach
 test('long', python, args: ['-m', 'pytest', '--junitxml', reports / 'long.xml', 'tests/long'], kwargs: long)
+arguments = ['-m', 'pytest', '--junitxml', reports / 'old-kernel.xml', 'tests/node', '--old-kernel']
+test('old-kernel', python, args: arguments, kwargs: long)

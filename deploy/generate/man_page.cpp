@@ -25,7 +25,8 @@ Such an instance is called a tenant.
 A tenant file is TOML. Every key is optional, and an unknown key is an error.
 {keys}.SH "EXIT STATUS"
 .BR run " and " exec
-exit with the workload's status, or 128 plus its signal; with 125 where ranchshim itself failed or refused;
+exit with the workload's status, or 128 plus its signal; with 124 for a workload that was given up as unhealthy
+and then ended cleanly; with 125 where ranchshim itself failed or refused;
 and with 126 and 127 as a shell does.
 The other commands exit with 0, with 1 for a failure or a finding, and with 2 for wrong usage.
 .SH FILES

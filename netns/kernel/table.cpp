@@ -67,8 +67,7 @@ std::string hint_for(int code) {
     case ENOENT:
     case EOPNOTSUPP:
       return "load the kernel modules nf_tables, nft_chain_nat, nft_nat, nft_masq, nft_ct and nft_fib_ipv4 "
-             "on "
-             "the node";
+             "on the node";
     default:
       return {};
   }
@@ -81,8 +80,26 @@ Table::Table(const NetfilterSocket& netfilter, std::string name, const std::vect
   int code = commit(netfilter_, new_table(name_, NFT_TABLE_F_OWNER, chains));
   // Kernels have refused an unknown flag with either.
   if (code == EINVAL || code == EOPNOTSUPP) {
+    news_.emplace();
     code = commit(netfilter_, new_table(name_, 0, chains));
   }
+  require_created(code);
+}
+
+std::optional<int> Table::alarm() const {
+  return news_ ? std::optional(news_->fd()) : std::nullopt;
+}
+
+bool Table::restore(const std::vector<Chain>& chains) const {
+  news_.value().discard();
+  if (has_table(netfilter_, name_)) {
+    return false;
+  }
+  require_created(commit(netfilter_, new_table(name_, 0, chains)));
+  return true;
+}
+
+void Table::require_created(int code) const {
   if (code != 0) {
     throw sys::Error::system(code, fmt::format("create the nftables table {}", name_), hint_for(code));
   }

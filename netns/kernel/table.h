@@ -7,6 +7,7 @@
 
 #include "netns/kernel/netfilter.h"
 #include "netns/kernel/rule.h"
+#include "netns/kernel/table_news.h"
 
 namespace ranchshim::netns {
 
@@ -35,9 +36,17 @@ class Table {
   Table& operator=(const Table&) = delete;
   ~Table();
 
+  // For a table that is not owned: readable when someone may have removed it.
+  [[nodiscard]] std::optional<int> alarm() const;
+  // Answers the alarm. True where the table was gone.
+  [[nodiscard]] bool restore(const std::vector<Chain>& chains) const;
+
  private:
+  void require_created(int code) const;
+
   const NetfilterSocket& netfilter_;
   std::string name_;
+  std::optional<TableNews> news_;
 };
 
 bool has_table(const NetfilterSocket& netfilter, const std::string& name);

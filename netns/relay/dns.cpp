@@ -126,6 +126,10 @@ Task resolve(std::shared_ptr<Service> service, std::shared_ptr<Query> query) {
   while (!query->timer.is_closed() && query->unanswered > 0 && Clock::now() < deadline) {
     co_await query->timer.sleep_until(deadline);
   }
+  if (!query->timer.is_closed() && query->refusal.empty()) {
+    service->hub->warn(sys::Error("no resolver answers the tenant's DNS queries",
+                                  "check the launcher's /etc/resolv.conf, or set network.dns"));
+  }
   service->give_up(*query);
 }
 

@@ -45,7 +45,7 @@ void Hub::watch(int listener, Handler handler) {
 
 void Hub::start() {
   auto listeners = std::make_unique<Listeners>(shared_from_this());
-  if (!listeners->set.adopt(std::move(listeners_))) {
+  if (!listeners->set.adopt(sys::Fd::duplicate(listeners_.get()))) {
     throw sys::Error("cannot watch the relays' sockets", "raise the sysctl fs.epoll.max_user_watches");
   }
   spawn(*this, serve_listeners(shared_from_this(), std::move(listeners)));
@@ -57,6 +57,7 @@ void Hub::stop() noexcept {
   for (Member* const member : members_) {
     member->close();
   }
+  listeners_.reset();
   handlers_.clear();
 }
 

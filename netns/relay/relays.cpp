@@ -45,6 +45,10 @@ void Relays::defer(std::function<void()> task) const {
   hub_->defer(std::move(task));
 }
 
+void Relays::watch(int fd, std::function<void()> task) const {
+  hub_->watch(fd, std::move(task));
+}
+
 Traffic Relays::traffic() const {
   return hub_->traffic();
 }

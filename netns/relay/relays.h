@@ -29,6 +29,8 @@ class Relays {
 
   // Runs `task` from the event loop, if this object is still there. Its Error becomes a warning.
   void defer(std::function<void()> task) const;
+  // Likewise, whenever `fd` is readable.
+  void watch(int fd, std::function<void()> task) const;
   [[nodiscard]] Traffic traffic() const;
 
  private:

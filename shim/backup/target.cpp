@@ -56,10 +56,7 @@ std::vector<std::string> shared_claims(const tenants::Identity& identity, const 
     shared.push_back(fmt::format("the port range {}", to_string(*identity.range)));
   }
   for (const netns::Publication& port : identity.ports) {
-    const auto is_same = [&](const netns::Publication& theirs) {
-      return theirs.host_port == port.host_port && theirs.protocol == port.protocol;
-    };
-    if (std::any_of(other.ports.begin(), other.ports.end(), is_same)) {
+    if (std::ranges::any_of(other.ports, [&](const auto& theirs) { return netns::collide(port, theirs); })) {
       shared.push_back(fmt::format("port {} ({})", port.host_port.value(), port.name));
     }
   }

@@ -38,7 +38,7 @@ std::uint64_t copy(const Status& tenant, bool may_stop, int fd, const std::strin
   const sys::Dir root = sys::Dir::open(tenant.data_dir);
   // Before the workload is stopped for nothing.
   if (const auto identity = tenants::peek_identity(tenant.data_dir)) {
-    tenants::require_datastore_inside(root, identity->volumes);
+    tenants::require_datastore_inside(root, *identity);
   }
   Stillness stillness(tenant, may_stop);
   // A damaged record would only show at the restore.

@@ -66,8 +66,8 @@ std::string as_text(const std::vector<Finding>& findings) {
 }  // namespace
 
 int examine_node(const DoctorOptions& options) {
-  tenants::Surroundings here = tenants::Surroundings::observe();
-  here.one_of_many = options.tenants > 1;
+  const tenants::Surroundings own = tenants::Surroundings::observe();
+  const tenants::Surroundings here = options.tenants > 1 ? own.for_many() : own;
   const std::vector<sys::Path> paths(options.paths.begin(), options.paths.end());
   tenants::Fleet fleet = paths.empty() ? tenants::Fleet{} : tenants::plan_fleet(paths, here);
 

@@ -1,5 +1,4 @@
 #include "shim/commands/commands.h"
-#include "shim/doctor/doctor.h"
 #include "shim/init/init.h"
 #include "shim/launch/preflight.h"
 #include "shim/launch/tenancy.h"
@@ -45,6 +44,14 @@ tenants::Config configure(const RunOptions& options, const Handover& handover) {
   return config;
 }
 
+// A pipe would be empty the second time, and an empty file is a valid one.
+void require_readable_again(const std::optional<std::string>& file) {
+  if (const auto status = file ? sys::stat_path(*file) : std::nullopt; status && !S_ISREG(status->st_mode)) {
+    throw sys::Error(fmt::format("cannot read {} again in the scope that systemd gives a login shell", *file),
+                     "save the tenant file, and name that");
+  }
+}
+
 int launch(const RunOptions& options, const std::vector<std::string>& command) {
   // A reader of our stderr that has gone must not take the tenant with it.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
@@ -59,9 +66,9 @@ int launch(const RunOptions& options, const std::vector<std::string>& command) {
   log::set_tenant(plan.name);
   try {
     cgroups::Home home = cgroups::Home::find(here.mounts);
-    preflight(plan, home);
-    doctor::require_fit_host(plan, here);
+    preflight(plan, home, here);
     if (home.needs_scope()) {
+      require_readable_again(options.file);
       reexec_in_scope(plan.name);
     }
     // From here a signal waits for the supervisor. A PID 1 would otherwise lose it.

@@ -1,9 +1,9 @@
 #include "shim/commands/commands.h"
 #include "shim/exit_status.h"
-#include "shim/launch/preflight.h"
 #include "shim/launch/tenancy.h"
 #include "shim/logs/files.h"
 #include "shim/notify.h"
+#include "shim/privilege.h"
 #include "shim/scope.h"
 #include "shim/up/crew.h"
 

@@ -9,7 +9,7 @@
 #include "shim/doctor/checks.h"
 #include "shim/doctor/modules.h"
 #include "shim/doctor/rancher_version.h"
-#include "shim/launch/preflight.h"
+#include "shim/privilege.h"
 #include "sys/files.h"
 
 namespace ranchshim::shim::doctor {

@@ -6,10 +6,8 @@
 
 namespace ranchshim::shim {
 
-// Throws unless this process can make namespaces.
-void require_privilege();
-
-// Throws for the first thing that is missing. It changes nothing.
-void preflight(const tenants::Plan& plan, const cgroups::Home& home);
+// Throws for the first thing that is missing. Its one change is to finish a restore that was killed in its
+// swap, since the checks look into the data directory.
+void preflight(const tenants::Plan& plan, const cgroups::Home& home, const tenants::Surroundings& here);
 
 }  // namespace ranchshim::shim

@@ -84,6 +84,7 @@ Tenancy::Tenancy(tenants::Plan plan, cgroups::Home home)
                 .ports = claims_.publications(),
                 .profile = std::string(plan_.profile->name),
                 .adopted = plan_.adopted,
+                .cluster_dir = plan_.kubernetes.cluster_dir,
                 .ids = ids_.range()} {
   netns::require_forwarding();
   home_.prepare();

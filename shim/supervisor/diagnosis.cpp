@@ -41,6 +41,9 @@ Reason plain_reason(sys::ExitStatus status) {
   if (status.number() == killed) {
     return {Cause::signal, "killed by SIGKILL from another process, not by the OOM killer"};
   }
+  if (status.signal == SIGPIPE) {
+    return {Cause::signal, "killed by SIGPIPE", "most likely, whatever reads its output has gone"};
+  }
   if (status.signal != 0) {
     return {Cause::signal, fmt::format("killed by {}", sys::signal_name(status.signal))};
   }

@@ -12,6 +12,11 @@
 namespace ranchshim::shim {
 namespace {
 
+// Leaves a copy for our exit to close, which tells the caller that all has been let go.
+void answer_by_exiting(const sys::Channel& caller) {
+  static_cast<void>(sys::Fd::duplicate(caller.fd()).release());
+}
+
 //   queued -> starting -> ready -> stopping or unhealthy -> the end
 //     ^------------------ backoff, or held ------------------'
 class Supervisor {
@@ -79,7 +84,10 @@ class Supervisor {
     exit_status_ = exit.status;
     // Only a hold stops a workload without ending the launcher.
     const bool was_held = exit.cause == Cause::stopped;
-    if (is_leaving_ || !(was_held || hold_ || should_restart(exit))) {
+    if (is_leaving_ || !(was_held || should_restart(exit))) {
+      if (hold_) {
+        answer_by_exiting(*hold_);
+      }
       leave();
     } else if (hold_) {
       grant_hold();
@@ -154,8 +162,7 @@ class Supervisor {
       }
       run_->instance().exec(*exec, std::array{fds[0].get(), fds[1].get(), fds[2].get()}, caller);
     } else if (std::holds_alternative<message::Stop>(request.message)) {
-      // The copy is left for our exit to close: that tells the caller that all has been let go.
-      static_cast<void>(sys::Fd::duplicate(caller.fd()).release());
+      answer_by_exiting(caller);
       stop(SIGTERM);
     } else if (std::holds_alternative<message::Hold>(request.message)) {
       begin_hold(caller);

@@ -34,7 +34,8 @@ netns::ClaimRequest::Neighbour neighbour(const std::string& name, std::optional<
   return result;
 }
 
-TenantSpec vetted_spec(const tenants::Plan& plan, const cgroups::Home& home) {
+TenantSpec vetted_spec(const tenants::Plan& plan, const cgroups::Home& home,
+                       const tenants::Surroundings& here) {
   const tenants::Config& config = plan.config;
   if (!config.name) {
     throw sys::Error("the tenant has no name", R"(up needs one in each file: name = "acme")");
@@ -42,7 +43,7 @@ TenantSpec vetted_spec(const tenants::Plan& plan, const cgroups::Home& home) {
   if (config.command.empty()) {
     throw sys::Error("there is no command to run", R"(set command = ["program", "argument"])");
   }
-  preflight(plan, home);
+  preflight(plan, home, here);
   return {.name = plan.name,
           .file = config.file.value(),
           .text = config.text,
@@ -74,14 +75,12 @@ Neighbours reservations(const std::vector<tenants::Plan>& plans) {
 }
 
 void fill(Roster& roster, const std::vector<sys::Path>& paths, const cgroups::Home& home) {
-  tenants::Surroundings here = tenants::Surroundings::observe();
-  here.one_of_many = true;
-  here.is_pid_one = false;  // the plans are for the launchers
+  const tenants::Surroundings here = tenants::Surroundings::observe().for_many();
   tenants::Fleet fleet = tenants::plan_fleet(paths, here);
   roster.errors = std::move(fleet.errors);
   for (const tenants::Plan& plan : fleet.plans) {
     try {
-      roster.tenants.emplace(plan.name, vetted_spec(plan, home));
+      roster.tenants.emplace(plan.name, vetted_spec(plan, home, here));
     } catch (const sys::Error& error) {
       const std::string& file = plan.config.file.value().native();
       roster.errors.emplace_back(std::string_view(error.what()).starts_with(file)

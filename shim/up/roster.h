@@ -37,7 +37,7 @@ struct Roster {
   std::vector<sys::Error> errors;
 };
 
-// Changes nothing.
+// Changes no more than a preflight does.
 Roster read_roster(const std::vector<sys::Path>& paths, const cgroups::Home& home);
 
 netns::ClaimRequest::Neighbour as_neighbour(const tenants::Identity& identity);

@@ -3,6 +3,8 @@
 namespace ranchshim::tenants {
 namespace {
 
+constexpr std::string_view health_key = "health.listen";
+
 struct Tenant {
   const Plan* plan;
   std::vector<netns::Publication> ports;
@@ -20,22 +22,35 @@ sys::Error clash(const Plan& plan, const std::string& key, std::string_view prob
   return error;
 }
 
-bool share_a_port(const netns::Publication& left, const netns::Publication& right) {
-  return left.host_port && left.host_port == right.host_port && left.protocol == right.protocol &&
-         (!left.host_ip || !right.host_ip || left.host_ip == right.host_ip);
+// The node's ports that a tenant binds, each under the name of its key.
+std::vector<netns::Publication> bound_ports(const Plan& plan) {
+  std::vector<netns::Publication> ports = foreseen_ports(plan);
+  for (netns::Publication& port : ports) {
+    port.name.insert(0, "network.publish.");
+  }
+  if (const auto& listen = plan.config.health.listen) {
+    // An IPv6 address counts as every address.
+    const netns::Address address =
+        listen->address.is_v6 ? netns::Address{} : netns::parse_address(to_string(listen->address));
+    ports.push_back({.name = std::string(health_key),
+                     .host_port = listen->port,
+                     .host_ip = address == netns::Address{} ? std::nullopt : std::optional(address)});
+  }
+  return ports;
 }
 
 std::optional<sys::Error> port_conflict(const Tenant& tenant, const Tenant& other) {
   const auto& other_range = other.plan->claims.range;
   for (const netns::Publication& port : tenant.ports) {
     const bool taken =
-        (port.host_port && other_range && other_range->contains(*port.host_port)) ||
-        std::any_of(other.ports.begin(), other.ports.end(),
-                    [&](const netns::Publication& theirs) { return share_a_port(port, theirs); });
+        port.host_port &&
+        ((other_range && other_range->contains(*port.host_port)) ||
+         std::ranges::any_of(other.ports, [&](const auto& theirs) { return netns::collide(port, theirs); }));
     if (taken) {
-      return clash(*tenant.plan, "network.publish." + port.name,
-                   fmt::format("port {} belongs to", *port.host_port), *other.plan,
-                   "give it another host_port, or give each tenant a network.port_range");
+      return clash(*tenant.plan, port.name, fmt::format("port {} belongs to", *port.host_port), *other.plan,
+                   port.name == health_key
+                       ? "give each tenant a port of its own"
+                       : "give it another host_port, or give each tenant a network.port_range");
     }
   }
   return std::nullopt;
@@ -62,10 +77,6 @@ std::optional<sys::Error> conflict(const Tenant& later, const Tenant& earlier) {
         fmt::format("{} overlaps {} of", to_string(*plan.claims.range), to_string(*other.claims.range)),
         other, R"(give one of them another range, or "auto")");
   }
-  if (const auto& listen = plan.config.health.listen; listen && listen == other.config.health.listen) {
-    return clash(plan, "health.listen", fmt::format("{} belongs to", to_string(*listen)), other,
-                 "give each tenant a port of its own");
-  }
   auto error = port_conflict(later, earlier);
   return error ? error : port_conflict(earlier, later);
 }
@@ -84,7 +95,7 @@ std::vector<sys::Error> find_conflicts(std::span<const Plan> plans) {
   std::vector<Tenant> seen;
   std::vector<sys::Error> errors;
   for (const Plan& plan : plans) {
-    Tenant tenant{&plan, foreseen_ports(plan)};
+    Tenant tenant{&plan, bound_ports(plan)};
     for (const Tenant& earlier : seen) {
       if (auto error = conflict(tenant, earlier)) {
         errors.push_back(std::move(*error));

@@ -50,7 +50,7 @@ Fleet plan_fleet(std::span<const sys::Path> paths, const Surroundings& here) {
   }
   for (const sys::Path& file : files) {
     try {
-      add_plan(file, here, fleet);
+      add_plan(file, files.size() > 1 ? here.for_many() : here, fleet);
     } catch (const sys::Error& error) {
       const bool names_file = std::string_view(error.what()).find(file.native()) != std::string_view::npos;
       fleet.errors.push_back(

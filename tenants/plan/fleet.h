@@ -14,7 +14,8 @@ struct Fleet {
 };
 
 // Each plan has its tenant's recorded identity, where the caller may read that. A command or a volume that
-// this machine lacks is only a notice: files are often checked elsewhere than they run.
+// this machine lacks is only a notice: files are often checked elsewhere than they run. Several files are
+// planned as `up` would run them.
 Fleet plan_fleet(std::span<const sys::Path> paths, const Surroundings& here);
 
 }  // namespace ranchshim::tenants

@@ -35,7 +35,8 @@ struct KubernetesPlan {
   std::vector<OwnFile> own_files;
   bool own_files_readable = true;
   std::optional<netns::Address> node_address;
-  Settings settings;  // the user's, and the generated ones that are known beforehand
+  std::optional<sys::Path> cluster_dir;  // its data-dir, where the user has chosen one
+  Settings settings;                     // the user's, and the generated ones that are known beforehand
 };
 
 struct Plan {

@@ -125,6 +125,19 @@ void check_data_location(Plan& plan) {
             "take it out, and choose the place with storage.data_dir; or bring {} in with storage.mounts",
             path));
   }
+  plan.kubernetes.cluster_dir = path;
+}
+
+// The user's files are read at each start, but ports, checks and the record only when the launcher starts.
+void require_as_planned(const Plan& plan, const Settings& effective) {
+  for (const std::string_view key : {"https-listen-port", "data-dir"}) {
+    const Settings::Value* const now = effective.last(key);
+    const Settings::Value* const planned = plan.kubernetes.settings.last(key);
+    if (now != nullptr && (planned == nullptr || planned->text != now->text)) {
+      throw sys::Error(fmt::format("{}: {} has changed since the launcher started", now->source, key),
+                       "start the launcher again, so that it plans for the new value");
+    }
+  }
 }
 
 // The profile's ports are published wherever the workload was told to listen.
@@ -252,7 +265,9 @@ std::vector<GeneratedFile> settings_files(const Plan& plan, const Identity& iden
       files.push_back({file.target, sys::read_file(file.source), status->st_mode & ACCESSPERMS});
     }
   }
-  for (const SettingsFile& file : generate(plan, identity.ports, identity.range, ceiling).files) {
+  const GeneratedSettings generated = generate(plan, identity.ports, identity.range, ceiling);
+  require_as_planned(plan, generated.effective);
+  for (const SettingsFile& file : generated.files) {
     files.push_back({plan.profile->settings_directory / file.path, to_settings_file(file.settings), 0600});
   }
   return files;

@@ -44,6 +44,13 @@ Surroundings Surroundings::observe() {
   return here;
 }
 
+Surroundings Surroundings::for_many() const {
+  Surroundings theirs = *this;
+  theirs.one_of_many = true;
+  theirs.is_pid_one = false;
+  return theirs;
+}
+
 sys::Path runtime_dir() {
   const char* const chosen = std::getenv("RANCHSHIM_RUNTIME_DIR");
   return sys::real_path(chosen != nullptr && *chosen != '\0' ? chosen : default_runtime_dir);

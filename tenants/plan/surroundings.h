@@ -24,6 +24,8 @@ struct Surroundings {
   sys::MountTable mounts;
 
   static Surroundings observe();
+  // Those of the launchers that `up` would start here.
+  [[nodiscard]] Surroundings for_many() const;
 };
 
 // Where live state is kept: $RANCHSHIM_RUNTIME_DIR, or the default.

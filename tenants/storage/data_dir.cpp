@@ -15,6 +15,17 @@ namespace {
 constexpr const char* lock_file = &lock_path[own_folder.size() + 1];
 constexpr const char* removal_mark = &removal_mark_path[own_folder.size() + 1];
 
+// For a handler: gives the two faults of a volume their remedies.
+[[noreturn]] void rethrow_with_remedy(const sys::Error& error) {
+  if (error.code() == ENOSPC || error.code() == EDQUOT) {
+    throw error.with_hint("free space on that volume, or enlarge it; nothing was lost");
+  }
+  if (error.code() == EROFS) {
+    throw error.with_hint("mount it read-write; if it turned read-only by itself, dmesg says why");
+  }
+  throw error;
+}
+
 sys::FileLock lock_or_refuse(const sys::Dir& root, const sys::Dir& own) {
   if (auto lock = sys::FileLock::try_acquire(own, lock_file)) {
     return std::move(*lock);
@@ -77,20 +88,22 @@ bool DataDir::finish_swap(const sys::Path& path) {
   return root && is_swapping(*root) && lock_existing(path);
 }
 
-std::optional<DataDir> DataDir::lock_existing(const sys::Path& path) {
+std::optional<DataDir> DataDir::lock_existing(const sys::Path& path) try {
   auto root = sys::Dir::open_if_exists(path);
   auto own = root ? root->subdir_if_exists(own_folder) : std::nullopt;
   if (!own) {
     return std::nullopt;
   }
   return DataDir(std::move(*root), std::move(*own));
+} catch (const sys::Error& error) {
+  rethrow_with_remedy(error);
 }
 
 bool DataDir::is_locked(const sys::Path& path) {
   return sys::is_locked(sys::Dir::open(path), sys::Path(own_folder) / lock_file);
 }
 
-DataDir DataDir::create(const sys::Path& path) {
+DataDir DataDir::create(const sys::Path& path) try {
   sys::make_directories(path, 0755);
   sys::Dir root = sys::Dir::open(path);
   sys::Dir own = root.make_subdir(own_folder, 0700);
@@ -98,6 +111,8 @@ DataDir DataDir::create(const sys::Path& path) {
   root.sync();
   sys::Dir::open(path.parent_path()).sync();
   return {std::move(root), std::move(own)};
+} catch (const sys::Error& error) {
+  rethrow_with_remedy(error);
 }
 
 void DataDir::require_whole() const {
@@ -112,14 +127,16 @@ void DataDir::require_whole() const {
   }
 }
 
-void DataDir::save(const Identity& identity) const {
+void DataDir::save(const Identity& identity) const try {
   const std::string record = serialize(identity);
   if (own_.read_if_exists(identity_file) != record) {
     own_.replace(std::string(identity_file), record, 0600, sys::Durability::synced);
   }
+} catch (const sys::Error& error) {
+  rethrow_with_remedy(error);
 }
 
-void DataDir::prepare(const MountPlan& mounts) const {
+void DataDir::prepare(const MountPlan& mounts) const try {
   own_.remove_tree(sys::Path(scratch_folder).filename());
   for (const Mount& mount : mounts.covers) {
     if (mount.kind == Mount::Kind::stored) {
@@ -132,6 +149,8 @@ void DataDir::prepare(const MountPlan& mounts) const {
     sys::check(::fchmod(upper.fd(), 0755), "set the mode of {}", upper.path());
     root_.make_subdir(overlay_work(), 0700);
   }
+} catch (const sys::Error& error) {
+  rethrow_with_remedy(error);
 }
 
 void DataDir::destroy(bool keep_directory) && {

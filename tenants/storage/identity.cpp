@@ -68,6 +68,9 @@ Identity identity_of(const Json& record) {
   for (const std::string& target : record.value("volumes", std::vector<std::string>{})) {
     identity.volumes.emplace_back(target);
   }
+  if (record.contains("cluster_dir")) {
+    identity.cluster_dir = record.at("cluster_dir").get<std::string>();
+  }
   return identity;
 }
 
@@ -93,6 +96,9 @@ std::string serialize(const Identity& identity) {
               {"adopted", identity.adopted}};
   if (!identity.volumes.empty()) {
     record["volumes"] = identity.volumes;
+  }
+  if (identity.cluster_dir) {
+    record["cluster_dir"] = *identity.cluster_dir;
   }
   if (identity.ids) {
     record["id_range"] = to_string(*identity.ids);

@@ -21,11 +21,12 @@ struct Identity {
   std::string hostname;
   std::string machine_id;  // 32 hex digits
   std::optional<netns::PortRange> range;
-  std::vector<netns::Publication> ports;  // each with its host_port
-  std::string profile = "none";           // of the last start
-  bool adopted = false;                   // its cluster was there before its first start
-  std::vector<sys::Path> volumes = {};    // the targets of its storage.mounts, which a backup cannot see
-  std::optional<IdRange> ids = {};        // once it has run in a user namespace
+  std::vector<netns::Publication> ports;      // each with its host_port
+  std::string profile = "none";               // of the last start
+  bool adopted = false;                       // its cluster was there before its first start
+  std::vector<sys::Path> volumes = {};        // the targets of its storage.mounts, which a backup cannot see
+  std::optional<sys::Path> cluster_dir = {};  // k3s's or RKE2's data-dir, where the user has chosen one
+  std::optional<IdRange> ids = {};            // once it has run in a user namespace
 };
 
 std::string serialize(const Identity& identity);

@@ -37,6 +37,22 @@ std::set<sys::Path> databases() {
   return files;
 }
 
+// As the tenant sees them.
+std::vector<sys::Path> datastore_places(const Identity& identity) {
+  std::vector<sys::Path> places;
+  for (const Profile& profile : profiles()) {
+    places.insert(places.end(), profile.etcd_places.begin(), profile.etcd_places.end());
+    if (profile.is_kubernetes()) {
+      places.push_back(sys::Path(profile.server_directory) / "db/state.db");
+    }
+  }
+  if (identity.cluster_dir) {
+    places.push_back(*identity.cluster_dir / "server/db/etcd");
+    places.push_back(*identity.cluster_dir / "server/db/state.db");
+  }
+  return places;
+}
+
 bool holds_a_tenant(const sys::Path& dir) {
   return sys::stat_path(dir / own_folder / identity_file).has_value();
 }
@@ -105,24 +121,19 @@ void require_no_data_elsewhere(const std::string& name, const sys::Path& default
   }
 }
 
-void require_datastore_inside(const sys::Dir& data_dir, std::span<const sys::Path> volumes) {
-  for (const Profile& profile : profiles()) {
-    std::vector<sys::Path> places(profile.etcd_places.begin(), profile.etcd_places.end());
-    if (profile.is_kubernetes()) {
-      places.push_back(sys::Path(profile.server_directory) / "db/state.db");
-    }
-    for (const sys::Path& place : places) {
-      const sys::Path target = resolve_as_tenant(data_dir, data_mount_point, place);
-      const bool is_mounted = std::ranges::any_of(
-          volumes, [&](const sys::Path& volume) { return sys::is_within(target, volume); });
-      const bool is_private =
-          sys::stat_path(data_dir.path() / private_folder / target.relative_path()).has_value();
-      if (is_mounted || !(sys::is_within(target, data_mount_point) || is_private)) {
-        throw sys::Error(
-            fmt::format("a backup would lack the cluster's data: {} is outside {}", target, data_dir.path()),
-            "mount that volume beneath the data directory on the launcher's side, instead of by a symlink or "
-            "storage.mounts");
-      }
+void require_datastore_inside(const sys::Dir& data_dir, const Identity& identity) {
+  for (const sys::Path& place : datastore_places(identity)) {
+    const sys::Path target = resolve_as_tenant(data_dir, data_mount_point, place);
+    const bool is_mounted = std::ranges::any_of(
+        identity.volumes, [&](const sys::Path& volume) { return sys::is_within(target, volume); });
+    // A launch has refused a cluster_dir that is neither private nor on a volume.
+    const bool is_private = (identity.cluster_dir && sys::is_within(target, *identity.cluster_dir)) ||
+                            sys::stat_path(data_dir.path() / private_folder / target.relative_path());
+    if (is_mounted || !(sys::is_within(target, data_mount_point) || is_private)) {
+      throw sys::Error(
+          fmt::format("a backup would lack the cluster's data: {} is outside {}", target, data_dir.path()),
+          "mount that volume beneath the data directory on the launcher's side, instead of by a symlink or "
+          "storage.mounts");
     }
   }
 }

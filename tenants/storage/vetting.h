@@ -1,10 +1,10 @@
 // Reasons to refuse a data directory that its own lock cannot show. Nothing here changes anything.
 #pragma once
 
-#include <span>
 #include <string>
 
 #include "sys/directory.h"
+#include "tenants/storage/identity.h"
 
 namespace ranchshim::tenants {
 
@@ -18,9 +18,9 @@ void require_no_tenant_beneath(const sys::Path& data_dir);
 // first start in the one while the other holds this tenant.
 void require_no_data_elsewhere(const std::string& name, const sys::Path& default_data_dir);
 
-// Refuses where the cluster's data is not in the directory but behind a symlink or one of `volumes`, the
-// targets of storage.mounts: a backup would lack it.
-void require_datastore_inside(const sys::Dir& data_dir, std::span<const sys::Path> volumes);
+// Refuses where the cluster's data is not in the directory but behind a symlink or in storage.mounts: a
+// backup would lack it.
+void require_datastore_inside(const sys::Dir& data_dir, const Identity& identity);
 
 // Refuses a directory whose databases a process has locked: an instance that runs without ranchshim,
 // or the last run's, which gets a moment to finish dying.

@@ -7,6 +7,7 @@ import ssl
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from support.node import Node
@@ -19,10 +20,10 @@ _CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
 class Api:
     """Calls come from outside the node, through the published port. Each thread keeps its connection."""
 
-    def __init__(self, node: Node, name: str, port: int) -> None:
-        server = node.path(f"/var/lib/ranchshim/{name}/k3s/server")
+    def __init__(self, node: Node, server: Path, address: str, port: int) -> None:
+        """`server` is the test's way to the instance's k3s/server folder."""
         self._node = node
-        self._port = port
+        self._endpoint = address, port
         self._token = (server / "token").read_text()
         self._context = ssl.create_default_context(cafile=server / "tls/server-ca.crt")
         self._threads = threading.local()
@@ -44,7 +45,7 @@ class Api:
         return json.loads(answer)
 
     def _connect(self) -> http.client.HTTPConnection:
-        plain = self._node.outside.connect(self._node.address, self._port)
+        plain = self._node.outside.connect(*self._endpoint)
         plain.settimeout(TIMEOUT)
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection = http.client.HTTPConnection("localhost")

@@ -1,13 +1,10 @@
-"""Times backup and restore of 1 GiB beside `tar | zstd`, in a throwaway node.
-
-usage, as root: PYTHONPATH=tests scripts/delegated /usr/bin/python3 -B tests/bench/backup.py
-"""
+"""Times backup and restore of 1 GiB beside `tar | zstd`."""
 
 import base64
 import os
-import statistics
 from pathlib import Path
 
+from bench import figures
 from support.backups import DATA, stopped_tenant
 from support.node import Node
 
@@ -16,9 +13,9 @@ MIB = 1 << 20
 # Each ends with its output on the disk, as ranchshim's commands do.
 COMMANDS = {
     "ranchshim backup": "ranchshim backup acme --to /srv/ours",
-    "tar | zstd": f"tar -C {DATA} -c . | zstd -q >/srv/plain; sync /srv/plain",
+    "tar and zstd": f"tar -C {DATA} -c . | zstd -q >/srv/plain; sync /srv/plain",
     "ranchshim restore": "ranchshim restore copy --from /srv/ours",
-    "zstd -d | tar": "mkdir /srv/copy; zstd -dc /srv/plain | tar -C /srv/copy -x; sync -f /srv/copy",
+    "zstd -d and tar": "mkdir /srv/copy; zstd -dc /srv/plain | tar -C /srv/copy -x; sync -f /srv/copy",
 }
 
 
@@ -36,8 +33,8 @@ def measure(node: Node, command: str) -> tuple[float, float, float]:
     return elapsed, user + system, memory / 1024
 
 
-def main() -> None:
-    samples: dict[str, list[tuple[float, float, float]]] = {name: [] for name in COMMANDS}
+def beside_tar() -> None:
+    samples: dict[str, list[tuple[float, ...]]] = {name: [] for name in COMMANDS}
     with Node() as node:
         stopped_tenant(node)
         fill(node.path(DATA))
@@ -45,14 +42,5 @@ def main() -> None:
             node.sh("rm -rf /srv/* /var/lib/ranchshim/copy; sync -f /srv", timeout=600)
             for name, command in COMMANDS.items():
                 samples[name].append(measure(node, command))
-        print(node.sh("du -m /srv/ours /srv/plain"), end="")
-    for name, runs in samples.items():
-        elapsed, cpu, memory = zip(*runs)
-        print(
-            f"{name:18} {statistics.median(elapsed):5.2f} s ({min(elapsed):.2f} to {max(elapsed):.2f}),"
-            f" CPU {statistics.median(cpu):5.2f} s, peak {max(memory):4.1f} MiB"
-        )
-
-
-if __name__ == "__main__":
-    main()
+    rows = [[name, *(figures.summarise(column, ".1f") for column in zip(*runs))] for name, runs in samples.items()]
+    figures.print_table([f"1 GiB, median (least-most) of {ROUNDS}", "Seconds", "CPU seconds", "Peak memory, MiB"], rows)

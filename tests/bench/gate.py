@@ -7,15 +7,16 @@ import argparse
 import json
 import math
 import os
-import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bench import figures
 from bench.api_load import Api, Load
 from support import kube, places
 from support.node import Node
@@ -37,7 +38,6 @@ class Result:
     quiet_p99: float
     p50: float
     p99: float
-    requests: int
     failures: int
     restarts: int
     other_cores: float
@@ -89,7 +89,8 @@ class Watched:
             if self.api is None and (status := self.status())["state"] == "ready":
                 self.ready_at = time.monotonic()
                 (port,) = [port["host_port"] for port in status["ports"] if port["name"] == "api"]
-                self.api = Api(self._node, self._name, port)
+                server = self._node.path(f"/var/lib/ranchshim/{self._name}/k3s/server")
+                self.api = Api(self._node, server, self._node.address, port)
         except FileNotFoundError:
             return False
         return self.api is not None
@@ -152,24 +153,19 @@ def measure(gate: str, version: str) -> Result:
             quiet_p99=percentile(quiet.latencies, 0.99),
             p50=percentile(load.latencies, 0.5),
             p99=percentile(load.latencies, 0.99),
-            requests=len(load.latencies),
             failures=len(load.failures),
             restarts=sum(each.status()["restarts"] for each in [serving, *herd]),
             other_cores=other_cores,
         )
 
 
-def summarise(values: Sequence[float], form: str) -> str:
-    least, middle, most = (format(pick, form) for pick in (min(values), statistics.median(values), max(values)))
-    return middle if least == most else f"{middle} ({least}-{most})"
-
-
 def report(results: dict[str, list[Result]]) -> None:
-    print(f"| Gate | {' | '.join(COLUMNS)} |")
-    print("|---" * (len(COLUMNS) + 1) + "|")
-    for gate, runs in results.items():
-        cells = [summarise(list(map(value, runs)), form) for value, form in COLUMNS.values()]
-        print(f"| {'none' if gate == NO_GATE else f'`{gate}`'} | {' | '.join(cells)} |")
+    rows = [
+        ["none" if gate == NO_GATE else f"`{gate}`"]
+        + [figures.summarise(list(map(value, runs)), form) for value, form in COLUMNS.values()]
+        for gate, runs in results.items()
+    ]
+    figures.print_table(["Gate", *COLUMNS], rows)
 
 
 def main() -> None:
@@ -185,12 +181,8 @@ def main() -> None:
     if not (places.CACHE / "kubernetes" / options.kubernetes).exists():
         sys.exit("bench: Kubernetes is missing: put micromamba on PATH and run scripts/install-kubernetes")
 
-    results: dict[str, list[Result]] = {gate: [] for gate in options.gate or GATES}
-    for number in range(options.rounds):
-        # Back and forth, so that a drift in the machine's load favours no setting.
-        for gate in list(results)[:: -1 if number % 2 else 1]:
-            results[gate].append(measure(gate, options.kubernetes))
-            print(f"{gate}: {results[gate][-1]}", file=sys.stderr, flush=True)
+    gates = {gate: partial(measure, gate, options.kubernetes) for gate in options.gate or GATES}
+    results = figures.in_turns(gates, options.rounds)
     print(f"Kubernetes {options.kubernetes}, {os.cpu_count()} CPUs. Median (least-most) of {options.rounds} rounds.\n")
     report(results)
 

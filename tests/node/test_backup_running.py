@@ -5,11 +5,13 @@ import subprocess
 import pytest
 
 from support.backups import ARCHIVE, DATA, members, refused, stopped_tenant
+from support.supervision import wait_state
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.heavy
 
 HEALTH = "[health]\nlisten = '0.0.0.0:9465'"
+OWN_DATA_DIR = "profile = 'k3s'\nhealth.check = false\nkubernetes.config.data-dir = '/mnt/k3s'\n"
 # `state` says "closed" only while the workload is down. `large` outlasts every buffer on the way to a pipe.
 WORKLOAD = """
     cd /var/lib/rancher
@@ -122,6 +124,7 @@ def test_a_backup_that_hangs_loses_its_hold_and_then_fails(node):
     [
         ("storage.mounts = [{ source = '/srv/fast', target = '/var/lib/rancher/k3s/server/db' }]", "true"),
         ("", "ln -s /srv/fast /var/lib/rancher/k3s"),
+        (f"{OWN_DATA_DIR}storage.mounts = [{{ source = '/srv/fast', target = '/mnt' }}]", "true"),
     ],
 )
 def test_a_backup_that_would_lack_the_datastore_is_refused_before_the_workload_is_stopped(node, toml, script):
@@ -133,3 +136,23 @@ def test_a_backup_that_would_lack_the_datastore_is_refused_before_the_workload_i
     assert result.returncode == 1 and "would lack the cluster's data" in result.stderr
     assert tenant.status()["pid"] == init
     assert not node.path("/srv/acme.tar.zst").exists()
+
+
+def test_a_data_dir_of_the_users_own_is_backed_up_where_it_is_private(node):
+    stopped_tenant(node, "mkdir /mnt/k3s; touch /mnt/k3s/token", toml=f"{OWN_DATA_DIR}storage.private = ['/mnt']")
+    node.run("ranchshim", "backup", "--to", ARCHIVE)
+    assert "data/.ranchshim/private/mnt/k3s/token" in [info.name for info, _ in members(node.path(ARCHIVE))]
+
+
+def test_a_backup_does_not_bring_back_a_workload_that_had_ended_for_good(node):
+    # What it leaves behind keeps the tenant "stopping" until the test lets that go.
+    script = "cd /var/lib/rancher; echo start >>starts; trap '' TERM; until [ -e go ]; do sleep 0.05; done &"
+    tenant = node.tenant("acme", command=script).start()
+    wait_state(tenant, "stopping")
+    backup = node.spawn("ranchshim", "backup", "--stop", "--to", ARCHIVE)
+    backup.wait_output("stopping the workload")
+
+    node.path(f"{DATA}/go").touch()
+
+    assert (backup.wait(), tenant.wait()) == (0, 0)
+    assert node.path(f"{DATA}/starts").read_text() == "start\n"

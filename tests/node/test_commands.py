@@ -255,3 +255,14 @@ def test_a_killed_launchers_status_does_not_come_back_to_life_while_the_next_one
     slowly = ["strace", "-o", "/dev/null", "-e", "inject=renameat:delay_enter=1s:when=1"]
     node.spawn(*slowly, "ranchshim", "run", "-c", tenant.file, "--", "sleep", "infinity")
     assert wait_for(lambda: tenant.status()["launcher_pid"], "the next launcher") != killed
+
+
+@pytest.mark.heavy
+def test_check_plans_several_files_as_up_would_run_them_even_as_pid_1(node):
+    container = node.container()
+    for name in ("acme", "globex"):
+        container.tenant(name, "command = ['true']\nnetwork.publish.web = 80")
+
+    check = container.boot("ranchshim", "check", "/etc/tenants")
+
+    assert check.wait() == 0, check

@@ -17,7 +17,11 @@ from support.profiles import idle_tenant
 from support.waiting import TIMEOUT, wait_for
 
 DATA = "/var/lib/ranchshim/acme"
-MODES = pytest.mark.parametrize("mode", ["", "security.user_namespace = true\n"], ids=["default", "user-namespace"])
+MODES = pytest.mark.parametrize(
+    "mode",
+    ["", pytest.param("security.user_namespace = true\n", marks=pytest.mark.new_kernel)],
+    ids=["default", "user-namespace"],
+)
 FATAL = 'level=fatal msg="{}"'
 METRICS = "health.listen = '127.0.0.1:9465'\n"
 
@@ -150,6 +154,7 @@ def test_no_control_socket_is_in_a_tenants_reach(node, mode, runtime_dir):
     assert node.run("ranchshim", "exec", "acme", "--", "sh", "-c", search, env=environment).stdout == ""
 
 
+@pytest.mark.new_kernel
 def test_root_in_a_user_namespace_cannot_reach_a_sibling_or_the_node(node):
     node.sysctl("net.ipv4.ip_forward", 1)
     acme, globex = (Inside(node.tenant(name, "security.user_namespace = true").start()) for name in ("acme", "globex"))
@@ -197,6 +202,7 @@ def test_values_from_env_appear_in_no_log_metric_status_or_plan(node):
         assert tenant.start().wait() == 125 and secret not in tenant.output
 
 
+@pytest.mark.new_kernel
 def test_a_symlink_from_a_user_namespace_does_not_borrow_roots_right_to_read(node):
     canary = Canary(node, mode=0o600)
     check = "{ url = 'https://127.0.0.1:6443/', ca_file = '/run/ca.crt' }"

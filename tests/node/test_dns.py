@@ -139,11 +139,14 @@ def test_a_refusal_goes_on_to_the_next_resolver_but_a_missing_name_does_not(node
 
 @pytest.mark.heavy
 def test_a_lookup_fails_while_the_resolver_is_away_and_works_once_it_is_back(node, resolver):
-    inside = Inside(start_with_resolvers(node, "127.0.0.53"))
+    tenant = start_with_resolvers(node, "127.0.0.53")
+    inside = Inside(tenant)
     for junk in (b"", b"short", answer_to(QUERY)):
         udp_client(inside, RESOLVER, 53).send(junk)
 
-    assert ask(inside).recv(512) == answer_to(QUERY, code=SERVER_FAILURE)
+    for _ in range(2):
+        assert ask(inside).recv(512) == answer_to(QUERY, code=SERVER_FAILURE)
+    assert tenant.output.count("no resolver answers") == 1
     resolver(node, "127.0.0.53")
     assert ask(inside).recv(512) == answer_to(QUERY, "203.0.113.17")
 

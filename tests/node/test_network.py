@@ -132,6 +132,20 @@ def test_after_kill_9_the_next_start_has_the_same_address_and_working_ports(node
     assert network_objects(node) == before
 
 
+def test_a_plain_table_is_put_back_after_each_flush_with_a_warning(node):
+    tenant = node.tenant("acme", PUBLISHED).start(env=KERNELS["plain-table"])
+    server = udp(Inside(tenant), port=514)
+    rules = nft(node, "list ruleset")
+
+    for flushes in (1, 2):
+        nft(node, "table ip other")
+        nft(node, "flush ruleset")
+        wait_for(lambda: tenant.output.count("removed the tenant's nftables rules") == flushes, "the warning")
+
+        assert nft(node, "list ruleset") == rules
+        assert talk(udp_client(node.outside, node.address, 514), server) == node.outside.address
+
+
 def test_an_owned_table_survives_a_flush_and_ends_with_its_launcher(node):
     before = network_objects(node)
     tenant = node.tenant("acme", PUBLISHED).start()

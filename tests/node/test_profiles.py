@@ -226,3 +226,16 @@ def test_kubeconfig_says_why_there_is_none(node):
     assert "api = 6443" in complaint("acme")
     rancher.stop()
     assert "not running" in complaint("acme")
+
+
+@pytest.mark.heavy
+def test_a_restart_refuses_a_listen_port_that_the_launcher_has_not_planned_for(node):
+    node.write("/srv/k3s/config.yaml", "debug: true\n")
+    mount = "storage.mounts = [{ source = '/srv/k3s', target = '/etc/rancher/k3s' }]"
+    tenant = idle_tenant(node, "k3s", f"{mount}\nlifecycle = {{ restart = 'always', backoff_max = '50ms' }}")
+    tenant.start().wait_ready()
+
+    node.write("/srv/k3s/config.yaml", "https-listen-port: 7443\n")
+    tenant.exec("kill", "2", check=False)
+
+    tenant.launcher.wait_output("https-listen-port has changed since the launcher started")

@@ -350,3 +350,15 @@ def test_a_revived_launcher_that_finds_the_data_still_in_use_is_tried_again(node
         node.run("kill", "-9", launcher)
         process.wait_output("its launcher was refused")
     assert wait_state(acme, "ready")["launcher_pid"] != launcher
+
+
+@pytest.mark.heavy
+def test_a_host_that_one_tenant_could_not_run_on_starts_none(node):
+    node.path("/dev/kmsg").unlink()
+    up = Up(node)
+    up.add("acme")
+    up.add("globex", "profile = 'k3s'")
+
+    assert up.start().process.wait(10) == 1
+
+    assert "/dev/kmsg" in up.process.stderr and "no tenant was started" in up.process.stderr

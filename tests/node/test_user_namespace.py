@@ -16,6 +16,8 @@ DATA = "/var/lib/ranchshim/acme"
 RECORD = ".ranchshim/identity.json"
 SIZE = 65536
 
+pytestmark = pytest.mark.new_kernel
+
 
 def recorded(node, data_dir=DATA):
     return json.loads(node.path(f"{data_dir}/{RECORD}").read_text())

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from support import places
+from support import old_kernel, places
 from support.waiting import SLOWDOWN, TIMEOUT, wait_for
 
 Argument = str | int | Path
@@ -36,6 +36,8 @@ class Process:
     ) -> None:
         def prepare_or_explain() -> None:
             try:
+                if old_kernel.everywhere:
+                    old_kernel.impose()
                 prepare()
             except BaseException:
                 os.write(2, traceback.format_exc().encode())

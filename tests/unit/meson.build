@@ -5,6 +5,7 @@ unit_tests = {
   'profiles': [profiles_dep, files('profile_data_test.cpp', 'profile_settings_test.cpp')],
   'cgroups': [cgroups_dep, files('cgroups_test.cpp')],
   'netns': [netns_dep, files('netns_test.cpp')],
+  'parsers': [fuzz_targets, files('parsers_test.cpp')],
   'sys': [sys_dep, files('sys_test.cpp')],
   'tenants': [shim_dep, files('tenants_test.cpp') + hand_over],
 }
@@ -14,6 +15,7 @@ foreach name, parts : unit_tests
     name + '_test',
     parts[1],
     dependencies: parts[0],
+    cpp_args: '-DRANCHSHIM_FUZZ_SEEDS="@0@"'.format(fuzz_seeds),
     link_with: catch_main,
     override_options: ['optimization=0'],
     build_by_default: false,

@@ -145,6 +145,9 @@ TEST_CASE("tenants that cannot share a node are told apart from those that can")
       {"network.publish.a = 80", "network.publish.b = 80", "port 80 belongs to"},
       {"network.publish.a = 20050", "network.port_range = '20000-20099'", "port 20050 belongs to"},
       {"health.listen = ':9465'", "health.listen = '0.0.0.0:9465'", "health.listen"},
+      {"health.listen = ':9465'", "health.listen = '127.0.0.1:9465'", "health.listen: port 9465 belongs to"},
+      {"health.listen = ':20050'", "network.port_range = '20000-20099'", "health.listen: port 20050"},
+      {"health.listen = '127.0.0.1:9465'", "health.listen = '127.0.0.2:9465'", ""},
       {"network.publish.a = 80", "network.publish.b = { port = 80, protocol = 'udp' }", ""},
   }));
   const auto errors =

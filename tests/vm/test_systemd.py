@@ -96,6 +96,16 @@ def test_on_the_host_network_with_forwarding_off_a_launch_is_refused_and_changes
     assert not Path("/vm/scratch/globex").exists()
 
 
+def test_a_piped_tenant_file_is_refused_rather_than_lost_on_the_way_into_the_scope(shell):
+    FORWARDING.write_text("1")
+    run = [RANCHSHIM, "run", "-c", "/dev/stdin", "--data-dir=/vm/scratch/piped", "--", "true"]
+
+    shell.start("sh", "-c", 'echo resources.pids = 64 | "$@"', "sh", *run)
+
+    assert shell.status() == 125
+    assert "save the tenant file" in shell.log.read_text()
+
+
 def test_the_demo_and_the_tests_can_make_a_node_from_a_login_shell(shell):
     program = "from support.node import Node\nwith Node() as node: print(node.sh('cat /sys/fs/cgroup/*.controllers'))"
     environment = [f"PYTHONPATH={places.SOURCE}/tests", "RANCHSHIM_SCRATCH=/vm/scratch"]

@@ -1,0 +1,105 @@
+"""Time to the workload's first instruction and to a clean exit, beside crun and runc; and memory at rest."""
+
+import json
+import shutil
+import time
+from collections.abc import Mapping
+
+from bench import figures
+from bench.subject import CPUS, MEMORY, NEIGHBOURS, PIDS, PROBE, SETTINGS, crowd
+from support import places
+from support.node import Node
+
+ROUNDS = 21
+STAMP = [PROBE, "stamp"]
+WITH_CNI = [f"{places.NODE_SOURCE}/tests/bench/with-cni", f"{places.NODE_DEBIAN}/usr/lib/cni"]
+
+Samples = dict[str, list[float]]
+
+
+def write_bundle(node: Node, name: str, network: Mapping[str, str]) -> str:
+    """The tenant's namespaces and limits. It has no seccomp filter and few mounts, which favours the peers."""
+    bundle = f"/srv/{name}"
+    config = {
+        "ociVersion": "1.0.2",
+        "root": {"path": "root"},
+        "process": {"args": ["/probe", "stamp"], "cwd": "/", "user": {"uid": 0, "gid": 0}},
+        "mounts": [
+            {"destination": place, "type": kind, "source": kind}
+            for place, kind in {"/proc": "proc", "/sys": "sysfs", "/dev": "tmpfs", "/sys/fs/cgroup": "cgroup"}.items()
+        ],
+        "linux": {
+            "cgroupsPath": "/bench",
+            "namespaces": [
+                {"type": "network", **network},
+                *({"type": kind} for kind in ("pid", "mount", "uts", "ipc", "cgroup")),
+            ],
+            "resources": {
+                "memory": {"limit": MEMORY},
+                "cpu": {"quota": CPUS * 100_000, "period": 100_000},
+                "pids": {"limit": PIDS},
+            },
+        },
+    }
+    node.write(f"{bundle}/config.json", json.dumps(config))
+    node.path(f"{bundle}/root").mkdir()
+    shutil.copy(node.path(PROBE), node.path(f"{bundle}/root"))
+    return bundle
+
+
+def run_subject(node: Node) -> list[str]:
+    return ["ranchshim", "run", "-c", node.tenant("acme", SETTINGS).file, "--", *STAMP]
+
+
+def time_launches(node: Node, commands: Mapping[str, list[str]], rounds: int = ROUNDS) -> tuple[Samples, Samples]:
+    stopwatch = ["/usr/bin/python3", "-m", "bench.stopwatch", str(rounds), json.dumps(commands)]
+    output = node.run(*stopwatch, env={"PYTHONPATH": f"{places.NODE_SOURCE}/tests"}, timeout=600).stdout
+    starts, exits = ({name: [run[at] for run in runs] for name, runs in json.loads(output).items()} for at in (0, 1))
+    return starts, exits
+
+
+def beside_peers() -> None:
+    with Node() as node:
+        alone, wired = write_bundle(node, "alone", {}), write_bundle(node, "wired", {"path": "/run/netns/bench"})
+        commands = {"ranchshim": run_subject(node)}
+        for runtime in ("crun", "runc"):
+            commands[f"{runtime}, no network"] = [runtime, "run", "--bundle", alone, "bench"]
+            commands[f"{runtime} with CNI"] = [*WITH_CNI, runtime, "run", "--bundle", wired, "bench"]
+        starts, exits = time_launches(node, commands)
+    figures.compare("Launch to the first instruction, ms", starts)
+    figures.compare("Start to clean exit, ms", exits)
+
+
+def in_a_crowd() -> None:
+    """A second node would share the kernel with the crowd, so the lone launches come before it and after."""
+    with Node() as node:
+
+        def measure(rounds: int) -> list[float]:
+            return time_launches(node, {"ranchshim": run_subject(node)}, rounds)[0]["ranchshim"]
+
+        alone = measure(ROUNDS // 2)
+        with crowd(node):
+            crowded = measure(ROUNDS)
+        time.sleep(5)
+        alone += measure(ROUNDS - len(alone))
+    figures.compare("Launch to the first instruction, ms", {f"Tenant {NEIGHBOURS + 1}": crowded, "Tenant 1": alone})
+
+
+def at_rest(seconds: int = 10) -> None:
+    with Node() as node:
+        status = node.tenant("acme", SETTINGS).start().wait_ready().status()
+
+        def total(file: str, *keys: str) -> int:
+            texts = [node.path(f"/proc/{status[pid]}/{file}").read_text() for pid in ("launcher_pid", "pid")]
+            lines = [line.split() for text in texts for line in text.splitlines()]
+            return sum(int(words[1]) for words in lines if words[0].rstrip(":") in keys)
+
+        switches = ("status", "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches")
+        time.sleep(1)
+        before = total(*switches)
+        time.sleep(seconds)
+        rows = [
+            ["Anonymous memory, a shared page counted once", f"{total('smaps_rollup', 'Pss_Anon') / 1024:.2f} MiB"],
+            [f"Wake-ups in {seconds} s", str(total(*switches) - before)],
+        ]
+    figures.print_table(["Launcher and init, idle", "Together"], rows)

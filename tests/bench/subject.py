@@ -1,0 +1,30 @@
+"""The tenant that is measured, and the crowd that it is measured in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from support import places
+from support.node import Node
+from support.up import Up
+
+PROBE = f"{places.NODE_BUILD}/tests/probe"
+MEMORY, CPUS, PIDS = 512 << 20, 2, 500
+# The seccomp filter and the DNS relay are on by default. A range is the default on a host.
+SETTINGS = f"""
+network = {{ port_range = "auto", publish = {{ iperf = 5201, echo = 7 }} }}
+resources = {{ memory = {MEMORY}, cpu = {CPUS}, pids = {PIDS} }}
+"""
+NEIGHBOURS = 299
+
+
+@contextmanager
+def crowd(node: Node) -> Iterator[None]:
+    """Idle tenants with the same settings."""
+    up = Up(node, "/srv/crowd")
+    names = [f"t{number:03}" for number in range(NEIGHBOURS)]
+    for name in names:
+        up.add(name, SETTINGS, ["sleep", "infinity"])
+    up.start().process.wait_output("ranchshim: tenants: ", 600)
+    up.wait_ready(*names)
+    yield
+    up.stop(600)
