@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "cgroups/control.h"
 #include "sys/text.h"
@@ -79,7 +78,8 @@ Claim::Claim(Claim&& other) noexcept
 
 Claim::~Claim() {
   try {
-    remove({});
+    sys::Patience none({});
+    remove(none);
   } catch (const std::exception&) {
     // The tenant's next start sweeps it.
   }
@@ -138,17 +138,15 @@ void Claim::thaw() const noexcept {
   }
 }
 
-void Claim::remove(Deadline deadline) {
-  using namespace std::chrono_literals;
+void Claim::remove(sys::Patience& patience) {
   if (!std::exchange(owned_, false)) {
     return;
   }
   const sys::Dir parent = sys::Dir::open(hierarchy_.dir);
-  for (auto pause = 1ms; !remove_cgroup(parent, dir_.path().filename()); pause = std::min(pause * 2, 16ms)) {
-    if (std::chrono::steady_clock::now() > deadline) {
+  while (!remove_cgroup(parent, dir_.path().filename())) {
+    if (!patience.wait()) {
       throw still_occupied(dir_);
     }
-    std::this_thread::sleep_for(pause);
   }
 }
 

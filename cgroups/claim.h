@@ -2,7 +2,6 @@
 // share nothing else, so the lock is how they tell a live tenant's tree from a dead one's.
 #pragma once
 
-#include <chrono>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,10 +9,9 @@
 
 #include "cgroups/hierarchy.h"
 #include "sys/directory.h"
+#include "sys/patience.h"
 
 namespace ranchshim::cgroups {
-
-using Deadline = std::chrono::steady_clock::time_point;
 
 class Claim {
  public:
@@ -34,7 +32,7 @@ class Claim {
 
   void thaw() const noexcept;
   // Waits for the processes to end, and removes the tree.
-  void remove(Deadline deadline);
+  void remove(sys::Patience& patience);
 
  private:
   Claim(Hierarchy hierarchy, sys::Dir dir);

@@ -1,10 +1,10 @@
 #include "cgroups/leaf.h"
 
 #include <chrono>
-#include <thread>
 
 #include "cgroups/control.h"
 #include "sys/files.h"
+#include "sys/patience.h"
 #include "sys/text.h"
 
 namespace ranchshim::cgroups {
@@ -80,7 +80,7 @@ void vacate_and_delegate(const sys::Path& cgroup, Strangers strangers) {
   const sys::Dir dir = sys::Dir::open(cgroup);
   // The true root is free of the rule.
   const bool must_be_empty = !is_true_root(cgroup, true);
-  const auto deadline = std::chrono::steady_clock::now() + 10s;
+  sys::Patience patience(10s);
   while (true) {
     for (const pid_t pid : must_be_empty ? processes_in(cgroup) : std::vector<pid_t>{}) {
       require_movable(cgroup, pid, strangers);
@@ -94,11 +94,10 @@ void vacate_and_delegate(const sys::Path& cgroup, Strangers strangers) {
         throw error.with_hint("the cgroup must be of type \"domain\", and hold no real-time process");
       }
       // A process forked while we moved its parent, or one that is ending has not left yet.
-      if (std::chrono::steady_clock::now() > deadline) {
+      if (!patience.wait()) {
         throw error.with_hint("processes keep arriving in that cgroup: start ranchshim in one of its own");
       }
     }
-    std::this_thread::sleep_for(1ms);
   }
 }
 

@@ -5,6 +5,7 @@ cgroups_lib = static_library(
   'delegation.cpp',
   'hierarchy.cpp',
   'home.cpp',
+  'home_limits.cpp',
   'leaf.cpp',
   'limits.cpp',
   'meter.cpp',

@@ -14,7 +14,7 @@ namespace ranchshim::cgroups {
 namespace {
 
 // For killed processes to end. Freeing many gigabytes takes seconds.
-constexpr std::chrono::seconds patience{10};
+constexpr std::chrono::seconds dying_time{10};
 constexpr unsigned long mount_flags = MS_NOSUID | MS_NODEV | MS_NOEXEC;
 
 // What a new v1 cgroup needs before its limits and children.
@@ -36,9 +36,9 @@ void remove_all(std::vector<Claim>& claims) {
   for (const Claim& claim : claims) {
     claim.thaw();
   }
-  const Deadline deadline = std::chrono::steady_clock::now() + patience;
+  sys::Patience patience(dying_time);
   for (Claim& claim : claims) {
-    claim.remove(deadline);
+    claim.remove(patience);
   }
 }
 

@@ -8,8 +8,8 @@
 #include "netns/kernel/table.h"
 #include "netns/labels.h"
 #include "netns/names.h"
-#include "netns/patience.h"
 #include "sys/error.h"
+#include "sys/patience.h"
 
 namespace ranchshim::netns {
 namespace {
@@ -26,7 +26,7 @@ bool remove_leftovers(const Routing& routing, const NetfilterSocket& netfilter, 
   if (!routing.find_link(link) && !has_table(netfilter, table)) {
     return false;
   }
-  Patience patience(dying_time);
+  sys::Patience patience(dying_time);
   while (routing.find_link(link) && patience.wait()) {
   }
   // Connections that are still closing can keep a namespace, and so its link, for minutes.
@@ -246,7 +246,7 @@ class Claims::Taker {
   Claims& claims_;
   const ClaimRequest& request_;
   Labeller labeller_;
-  Patience patience_{dying_time};
+  sys::Patience patience_{dying_time};
 };
 
 Claims::Claims(const ClaimRequest& request) : tenant_(request.tenant) {

@@ -9,7 +9,6 @@
 #include "netns/address.h"
 #include "netns/allocation.h"
 #include "netns/held_port.h"
-#include "netns/host.h"
 #include "sys/fd.h"
 
 namespace ranchshim::netns {
@@ -17,7 +16,6 @@ namespace ranchshim::netns {
 struct ClaimRequest {
   // What a tenant beside us has recorded. It may be stopped. New picks avoid it.
   struct Neighbour {
-    std::string name;
     std::optional<Address> address;
     std::optional<PortRange> range;
     std::vector<Port> ports;

@@ -15,10 +15,10 @@ namespace ranchshim::netns {
 
 // The claim itself. Nothing where someone else has it.
 std::optional<sys::Fd> try_claim_address(Address address);
-// Those that live launchers hold.
-std::vector<Address> claimed_addresses();
 // The same for the range of user ids that starts at `first`.
 std::optional<sys::Fd> try_claim_ids(std::uint32_t first);
+// The addresses that live launchers hold.
+std::vector<Address> claimed_addresses();
 
 // A claim does not say whose it is, so a launcher puts up a label beside it. The label goes up first: whoever
 // loses a race can then name the winner.

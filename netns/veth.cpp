@@ -5,8 +5,8 @@
 
 #include "netns/names.h"
 #include "netns/network.h"
-#include "netns/patience.h"
 #include "sys/files.h"
+#include "sys/patience.h"
 
 namespace ranchshim::netns {
 namespace {
@@ -74,7 +74,7 @@ void Veth::configure(const Namespace& tenant, const Claims& claims) const {
   node_.add_neighbour(outer, address, mac_of(address, End::tenant));
   node_.add_route(outer, {address});
   // The end that came up first drops what it is given until a kernel worker has noticed its carrier.
-  Patience patience(std::chrono::seconds(2));
+  sys::Patience patience(std::chrono::seconds(2));
   while (!node_.link(name_).running && patience.wait()) {
   }
 }

@@ -24,16 +24,6 @@ sys::Error no_scope(std::string_view reason) {
                     "run ranchshim as root where systemd-run works, or from a service with Delegate=yes");
 }
 
-// Ours, without the program's name. Some may be empty.
-Argv own_arguments() {
-  const std::string line = sys::read_file("/proc/self/cmdline");
-  Argv arguments;
-  for (std::size_t start = line.find('\0') + 1; start < line.size(); start += arguments.back().size() + 1) {
-    arguments.emplace_back(line.c_str() + start);
-  }
-  return arguments;
-}
-
 Argv joined(Argv first, const Argv& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
@@ -66,7 +56,8 @@ void reexec_in_scope(std::string_view name) {
     throw no_scope(fmt::format("{} is not ours to subdivide", unit));
   }
   const std::string program = std::filesystem::read_symlink("/proc/self/exe");
-  const Argv arguments = own_arguments();
+  Argv arguments = sys::own_command_line();
+  arguments.erase(arguments.begin());
   Argv runner = {"systemd-run",
                  "--scope",
                  "--quiet",

@@ -14,8 +14,6 @@ class FileLock {
   // Creates the file if need be. Nothing where someone else holds it.
   static std::optional<FileLock> try_acquire(const Dir& dir, const std::string& name);
 
-  [[nodiscard]] int fd() const noexcept { return file_.get(); }
-
  private:
   explicit FileLock(Fd file) : file_(std::move(file)) {}
 

@@ -31,7 +31,6 @@ MountEntry parse_line(std::string_view line) {
     if (id && parent_id && fields.end() - dash >= 3) {
       return {.id = *id,
               .parent_id = *parent_id,
-              .device = std::string(fields[2]),
               .root = unescape(fields[3]),
               .point = unescape(fields[4]),
               .options = std::string(fields[5]),

@@ -12,8 +12,7 @@ namespace ranchshim::sys {
 struct MountEntry {
   int id = 0;
   int parent_id = 0;
-  std::string device;  // "major:minor"
-  Path root;           // the folder of the filesystem that this mount shows
+  Path root;  // the folder of the filesystem that this mount shows
   Path point;
   std::string options;  // of the mount
   std::string type;

@@ -12,6 +12,7 @@
 
 #include "sys/directory.h"
 #include "sys/error.h"
+#include "sys/files.h"
 #include "sys/text.h"
 
 namespace ranchshim::sys {
@@ -143,6 +144,23 @@ void fill_standard_fds() {
       check(::open("/dev/null", O_RDWR), "open /dev/null");
     }
   }
+}
+
+rlimit raise_file_limit() {
+  rlimit original{};
+  check(::getrlimit(RLIMIT_NOFILE, &original), "read the limit on open files");
+  const rlimit raised{original.rlim_max, original.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &raised);
+  return original;
+}
+
+std::vector<std::string> own_command_line() {
+  const std::string line = read_file("/proc/self/cmdline");
+  std::vector<std::string> arguments;
+  for (std::size_t start = 0; start < line.size(); start += arguments.back().size() + 1) {
+    arguments.emplace_back(&line[start]);
+  }
+  return arguments;
 }
 
 std::vector<char*> c_strings(const std::vector<std::string>& strings) {

@@ -1,6 +1,7 @@
 // Child processes, their exit statuses, and the signals and descriptors that they inherit.
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include <csignal>
@@ -72,6 +73,11 @@ void close_other_fds(std::initializer_list<int> kept);
 // Opens /dev/null on any of 0, 1 and 2 that is closed, so that no file of ours takes its place.
 void fill_standard_fds();
 
+// Raises the soft limit on open files to the hard one, and returns the limit as it was.
+rlimit raise_file_limit();
+
+// With the program's name. Some words may be empty.
+std::vector<std::string> own_command_line();
 // The null-terminated array that exec takes. It points into `strings`.
 std::vector<char*> c_strings(const std::vector<std::string>& strings);
 

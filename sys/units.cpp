@@ -1,5 +1,7 @@
 #include "sys/units.h"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -128,6 +130,10 @@ std::string to_string(Millicores cpu) {
 std::string to_string(Duration duration) {
   return duration.count() == 0 ? "0s"
                                : in_largest_unit(static_cast<std::uint64_t>(duration.count()), time_units);
+}
+
+std::string timestamp(std::time_t time) {
+  return fmt::format("{:%FT%TZ}", fmt::gmtime(time));
 }
 
 }  // namespace ranchshim::sys

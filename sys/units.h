@@ -4,6 +4,7 @@
 #include <chrono>
 #include <compare>
 #include <cstdint>
+#include <ctime>
 #include <string>
 #include <string_view>
 
@@ -34,5 +35,8 @@ Duration parse_duration(std::string_view text);      // 250ms, 25s, 1m30s, 2h
 std::string to_string(Bytes bytes);
 std::string to_string(Millicores cpu);
 std::string to_string(Duration duration);
+
+// RFC 3339, in UTC.
+std::string timestamp(std::time_t time);
 
 }  // namespace ranchshim::sys

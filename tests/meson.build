@@ -7,14 +7,14 @@ subdir('unit')
 
 lesser_network = shared_module(
   'lesser_network',
-  'support/lesser_network.cpp',
+  'support/programs/lesser_network.cpp',
   name_prefix: '',
   dependencies: dependency('libmnl'),
   override_options: ['b_sanitize=none'],
 )
-denied_calls = executable('denied-calls', 'support/denied_calls.cpp', dependencies: dependency('libseccomp'))
-cgroup_meter = executable('cgroup_meter', 'support/cgroup_meter.cpp', dependencies: cgroups_dep)
-saboteur = executable('saboteur', 'support/saboteur.cpp', dependencies: [sys_dep, dependency('libseccomp')])
+denied_calls = executable('denied-calls', 'support/programs/denied_calls.cpp', dependencies: dependency('libseccomp'))
+cgroup_meter = executable('cgroup_meter', 'support/programs/cgroup_meter.cpp', dependencies: cgroups_dep)
+saboteur = executable('saboteur', 'support/programs/saboteur.cpp', dependencies: [sys_dep, dependency('libseccomp')])
 # A sanitizer's runtime cannot be linked statically.
 executable('probe', 'bench/probe.cpp', link_args: '-static', pie: false, override_options: ['b_sanitize=none'])
 

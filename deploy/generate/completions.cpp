@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "deploy/generate/generate.h"
-#include "shim/grammar.h"
+#include "shim/cli/grammar.h"
 #include "tenants/config/keys.h"
 
 namespace ranchshim::deploy {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "deploy/generate/generate.h"
-#include "shim/grammar.h"
+#include "shim/cli/grammar.h"
 #include "sys/text.h"
 #include "tenants/config/keys.h"
 

@@ -99,7 +99,7 @@ void require_consent(const RestoreOptions& options, const Target& target, const 
     throw sys::Error(fmt::format("{} already holds data", target.data_dir),
                      "add --replace to delete that, or restore under another name or --data-dir");
   }
-  if (!options.data_dir && target.data_dir == sys::real_path(tenants::data_mount_point)) {
+  if (!options.data_dir && tenants::is_in_place(target.data_dir)) {
     throw sys::Error(fmt::format("its data is {} itself", target.data_dir),
                      fmt::format("to replace that, say so: --data-dir {}", target.data_dir));
   }

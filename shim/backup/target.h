@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "shim/commands/commands.h"
+#include "shim/backup/restore_options.h"
 #include "tenants/backup/manifest.h"
 #include "tenants/storage/identity.h"
 

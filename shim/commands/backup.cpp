@@ -1,4 +1,3 @@
-#include <fmt/chrono.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -11,6 +10,7 @@
 #include "shim/output/log.h"
 #include "shim/state/registry.h"
 #include "sys/files.h"
+#include "sys/units.h"
 #include "tenants/backup/pack.h"
 #include "tenants/places.h"
 #include "tenants/storage/vetting.h"
@@ -47,8 +47,8 @@ std::uint64_t copy(const Status& tenant, bool may_stop, int fd, const std::strin
                      "put .ranchshim/identity.json back from a backup");
   }
   const tenants::Label label{.name = tenant.name,
-                             .created = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
-                             .in_place = tenant.data_dir == sys::real_path(tenants::data_mount_point)};
+                             .created = sys::timestamp(std::time(nullptr)),
+                             .in_place = tenants::is_in_place(tenant.data_dir)};
   Progress progress(Progress::is_shown() ? std::optional(tenants::measure_backup(root)) : std::nullopt);
   tenants::Packer packer(fd, name, label, [&](std::uint64_t done) {
     progress.update(done);

@@ -1,12 +1,12 @@
-#include <fmt/chrono.h>
-
 #include "shim/commands/commands.h"
 #include "shim/exit_status.h"
 #include "shim/output/json.h"
 #include "shim/output/log.h"
+#include "shim/output/print.h"
 #include "shim/output/table.h"
 #include "shim/state/registry.h"
 #include "sys/text.h"
+#include "sys/units.h"
 #include "tenants/certificates/scan.h"
 #include "tenants/places.h"
 #include "tenants/storage/data_dir.h"
@@ -21,7 +21,7 @@ bool is_ok(const Sighting& sighting) {
 }
 
 std::string timestamp(tenants::Time time) {
-  return fmt::format("{:%FT%TZ}", fmt::gmtime(time.time_since_epoch().count()));
+  return sys::timestamp(time.time_since_epoch().count());
 }
 
 Json json_of(const Sighting& sighting) {

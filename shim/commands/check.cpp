@@ -2,7 +2,7 @@
 #include "shim/exit_status.h"
 #include "shim/output/log.h"
 #include "shim/output/plan_report.h"
-#include "shim/output/table.h"
+#include "shim/output/print.h"
 #include "tenants/plan/fleet.h"
 
 namespace ranchshim::shim {

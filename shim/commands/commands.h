@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "shim/backup/restore_options.h"
+
 namespace ranchshim::shim {
 
 struct RunOptions {
@@ -90,12 +92,6 @@ struct BackupOptions {
 };
 int backup(const BackupOptions& options);
 
-struct RestoreOptions {
-  std::optional<std::string> name;
-  std::optional<std::string> data_dir;
-  std::string from;
-  bool replace = false;
-};
 int restore(const RestoreOptions& options);
 
 struct RemoveOptions {

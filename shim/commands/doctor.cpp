@@ -6,6 +6,7 @@
 #include "shim/commands/commands.h"
 #include "shim/exit_status.h"
 #include "shim/output/json.h"
+#include "shim/output/print.h"
 #include "shim/output/table.h"
 #include "sys/files.h"
 #include "tenants/places.h"

@@ -10,18 +10,9 @@
 namespace ranchshim::shim {
 namespace {
 
-std::vector<std::string> own_arguments() {
-  const std::string line = sys::read_file("/proc/self/cmdline");
-  std::vector<std::string> arguments;
-  for (std::size_t start = 0; start < line.size(); start += arguments.back().size() + 1) {
-    arguments.emplace_back(&line[start]);
-  }
-  return arguments;
-}
-
 [[noreturn]] void hand_over() {
   const sys::Path program = sys::real_path("/proc/self/exe").replace_filename("ranchshim-backup");
-  const std::vector<std::string> arguments = own_arguments();
+  const std::vector<std::string> arguments = sys::own_command_line();
   ::execv(program.c_str(), sys::c_strings(arguments).data());
   const int code = errno;
   throw sys::Error::system(code, fmt::format("run {}", program), "install it beside ranchshim");

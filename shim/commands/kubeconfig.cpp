@@ -4,11 +4,11 @@
 #include "shim/commands/commands.h"
 #include "shim/exit_status.h"
 #include "shim/output/log.h"
-#include "shim/output/table.h"
+#include "shim/output/print.h"
 #include "shim/state/registry.h"
 #include "sys/file_rights.h"
 #include "sys/text.h"
-#include "tenants/plan/profile.h"
+#include "tenants/plan/ports.h"
 #include "tenants/profiles/links.h"
 
 namespace ranchshim::shim {

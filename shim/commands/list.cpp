@@ -1,9 +1,27 @@
 #include "shim/commands/commands.h"
 #include "shim/exit_status.h"
+#include "shim/output/print.h"
 #include "shim/output/table.h"
 #include "shim/state/registry.h"
 
 namespace ranchshim::shim {
+namespace {
+
+std::string status_table(std::span<const Status> statuses) {
+  Table table;
+  table.add({"NAME", "STATE", "PID", "ADDRESS", "RESTARTS", "DATA", "PORTS"});
+  for (const Status& status : statuses) {
+    std::vector<std::string> ports;
+    std::transform(status.ports.begin(), status.ports.end(), std::back_inserter(ports), describe_port);
+    table.add({status.name, std::string(to_string(status.state)),
+               status.pid ? std::to_string(*status.pid) : "-", to_string(status.address),
+               std::to_string(status.restarts), status.data_dir,
+               ports.empty() ? "-" : fmt::to_string(fmt::join(ports, ", "))});
+  }
+  return table.render();
+}
+
+}  // namespace
 
 int list(const ListOptions& options) {
   std::vector<Status> tenants = all_tenants();

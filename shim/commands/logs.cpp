@@ -6,7 +6,7 @@
 #include "shim/logs/files.h"
 #include "shim/logs/terminal_text.h"
 #include "shim/output/log.h"
-#include "shim/output/table.h"
+#include "shim/output/print.h"
 #include "shim/state/registry.h"
 
 namespace ranchshim::shim {

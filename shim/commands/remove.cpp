@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "cgroups/tree.h"
+#include "netns/claims.h"
 #include "shim/commands/commands.h"
 #include "shim/exit_status.h"
 #include "shim/output/log.h"
@@ -38,7 +39,7 @@ int remove(const RemoveOptions& options) {
   if (tenant.state != State::stopped) {
     throw sys::Error("it is running", fmt::format("stop it first: ranchshim stop {}", tenant.name));
   }
-  const bool in_place = tenant.data_dir == sys::real_path(tenants::data_mount_point);
+  const bool in_place = tenants::is_in_place(tenant.data_dir);
   if (in_place && !options.data_dir) {
     throw sys::Error(fmt::format("its data is {} itself", tenant.data_dir),
                      fmt::format("to empty that, say so: --data-dir {}", tenant.data_dir));

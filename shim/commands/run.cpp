@@ -4,7 +4,7 @@
 #include "shim/launch/tenancy.h"
 #include "shim/output/log.h"
 #include "shim/scope.h"
-#include "shim/state/exits.h"
+#include "shim/state/exit_log.h"
 #include "shim/supervisor/supervisor.h"
 #include "shim/up/handover.h"
 #include "sys/files.h"
@@ -15,7 +15,8 @@
 namespace ranchshim::shim {
 namespace {
 
-tenants::Config configure(const RunOptions& options, const std::vector<std::string>& command) {
+tenants::Plan plan_from_flags(const RunOptions& options, const std::vector<std::string>& command,
+                              const tenants::Surroundings& here) {
   std::vector<tenants::Override> overrides;
   std::transform(options.assignments.begin(), options.assignments.end(), std::back_inserter(overrides),
                  tenants::parse_override);
@@ -35,13 +36,16 @@ tenants::Config configure(const RunOptions& options, const std::vector<std::stri
                                   : "there is no command to run",
                      R"(give one after "--", or set command = ["program", "argument"] in the tenant file)");
   }
-  return config;
+  return tenants::make_plan(config, here);
 }
 
-tenants::Config configure(const RunOptions& options, const Handover& handover) {
+tenants::Plan plan_from_up(const RunOptions& options, const tenants::Surroundings& here) {
+  Handover handover = receive_handover();
   tenants::Config config = tenants::parse_config(handover.text, options.file.value_or(""));
   config.file = options.file;
-  return config;
+  tenants::Plan plan = tenants::make_plan(config, here.for_many());
+  plan.claims.neighbours = std::move(handover.neighbours);
+  return plan;
 }
 
 // A pipe would be empty the second time, and an empty file is a valid one.
@@ -52,44 +56,44 @@ void require_readable_again(const std::optional<std::string>& file) {
   }
 }
 
-int launch(const RunOptions& options, const std::vector<std::string>& command) {
-  // A reader of our stderr that has gone must not take the tenant with it.
-  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  const auto handover = options.for_up ? std::optional(receive_handover()) : std::nullopt;
-  const tenants::Config config = handover ? configure(options, *handover) : configure(options, command);
-  tenants::Surroundings here = tenants::Surroundings::observe();
-  here.one_of_many = options.for_up;
-  tenants::Plan plan = tenants::make_plan(config, here);
-  if (handover) {
-    plan.claims.neighbours = handover->neighbours;
+int launch(tenants::Plan plan, const tenants::Surroundings& here, const RunOptions& options) {
+  cgroups::Home home = cgroups::Home::find(here.mounts);
+  preflight(plan, home, here);
+  if (home.needs_scope()) {
+    require_readable_again(options.file);
+    reexec_in_scope(plan.name);
   }
+  // From here a signal waits for the supervisor. A PID 1 would otherwise lose it.
+  sys::Fd signals = sys::catch_signals(handled_signals());
+  Past past = recall(plan);
+  const Tenancy tenancy(std::move(plan), std::move(past), std::move(home));
+  if (options.for_up) {
+    report_tenancy_taken();
+  }
+  return supervise(tenancy, std::move(signals));
+}
+
+int plan_and_launch(const RunOptions& options, const std::vector<std::string>& command) {
+  const tenants::Surroundings here = tenants::Surroundings::observe();
+  tenants::Plan plan = options.for_up ? plan_from_up(options, here) : plan_from_flags(options, command, here);
   log::set_tenant(plan.name);
+  const tenants::Origins origins = plan.config.origins;
   try {
-    cgroups::Home home = cgroups::Home::find(here.mounts);
-    preflight(plan, home, here);
-    if (home.needs_scope()) {
-      require_readable_again(options.file);
-      reexec_in_scope(plan.name);
-    }
-    // From here a signal waits for the supervisor. A PID 1 would otherwise lose it.
-    sys::Fd signals = sys::catch_signals(handled_signals());
-    const Tenancy tenancy(std::move(plan), std::move(home));
-    if (handover) {
-      report_tenancy_taken();
-    }
-    return supervise(tenancy, std::move(signals));
+    return launch(std::move(plan), here, options);
   } catch (const tenants::CommandError&) {
     throw;
   } catch (const sys::Error& error) {
-    throw error.with_hint(config.origins.locate(error.hint()));
+    throw error.with_hint(origins.locate(error.hint()));
   }
 }
 
 }  // namespace
 
 int run(const RunOptions& options, const std::vector<std::string>& command) {
+  // A reader of our stderr that has gone must not take the tenant with it.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   try {
-    return launch(options, command);
+    return plan_and_launch(options, command);
   } catch (const sys::Error& error) {
     write_termination_log(Exit::of_failed_launch(error));
     throw;

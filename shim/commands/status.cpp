@@ -1,6 +1,7 @@
 #include "shim/commands/commands.h"
 #include "shim/exit_status.h"
 #include "shim/output/log.h"
+#include "shim/output/print.h"
 #include "shim/output/table.h"
 #include "shim/state/registry.h"
 #include "tenants/storage/data_dir.h"

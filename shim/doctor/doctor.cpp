@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "shim/doctor/checks.h"
+#include "shim/doctor/checks/checks.h"
 
 namespace ranchshim::shim::doctor {
 namespace {

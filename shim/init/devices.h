@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cgroups/delegation.h"
-#include "tenants/plan/mounts.h"
+#include "tenants/storage/layout.h"
 
 namespace ranchshim::shim {
 

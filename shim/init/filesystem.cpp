@@ -124,10 +124,10 @@ void Filesystem::stage_sources(const sys::MountTable& inherited) {
   // Opened anew: a descriptor of the launcher's leads to a mount of its namespace, which we cannot bind.
   const sys::Dir data_dir = sys::Dir::open(plan_.data_dir);
   for (const tenants::Mount& cover : plan_.covers) {
-    const bool has_source = cover.kind == Kind::data || cover.kind == Kind::stored;
-    staged_covers_.push_back(
-        has_source ? stage(data_dir.open_file(cover.source, O_RDONLY | O_DIRECTORY).proc_path()) : "");
-    if (has_source && users_ != nullptr) {
+    staged_covers_.push_back(cover.has_source()
+                                 ? stage(data_dir.open_file(cover.source, O_RDONLY | O_DIRECTORY).proc_path())
+                                 : "");
+    if (cover.has_source() && users_ != nullptr) {
       users_->map_data(staged_covers_.back(), plan_.data_dir);
     }
   }

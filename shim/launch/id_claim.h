@@ -5,7 +5,6 @@
 
 #include "sys/fd.h"
 #include "tenants/plan/plan.h"
-#include "tenants/storage/data_dir.h"
 
 namespace ranchshim::shim {
 
@@ -23,8 +22,5 @@ class IdClaim {
   std::optional<tenants::IdRange> range_;
   sys::Fd hold_;
 };
-
-// Readies a data directory for a tenant that owns it through an idmapped mount.
-void guard_mapped_data(const tenants::DataDir& data_dir);
 
 }  // namespace ranchshim::shim

@@ -8,6 +8,7 @@
 
 #include "shim/init/devices.h"
 #include "shim/init/init.h"
+#include "shim/launch/mapped_data.h"
 #include "shim/output/log.h"
 #include "sys/files.h"
 

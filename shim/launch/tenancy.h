@@ -8,20 +8,17 @@
 #include "cgroups/home.h"
 #include "netns/claims.h"
 #include "shim/launch/id_claim.h"
+#include "shim/launch/past.h"
 #include "shim/state/runtime_entry.h"
 #include "tenants/plan/plan.h"
-#include "tenants/storage/data_dir.h"
 
 namespace ranchshim::shim {
-
-// Raises the soft limit on open files to the hard one, and returns the limit as it was.
-rlimit raise_file_limit();
 
 class Tenancy {
  public:
   // On return the identity is durable. A refusal leaves nothing behind: whatever can be refused is
   // claimed before a new data directory is made.
-  Tenancy(tenants::Plan plan, cgroups::Home home);
+  Tenancy(tenants::Plan plan, Past past, cgroups::Home home);
 
   [[nodiscard]] const tenants::Plan& plan() const { return plan_; }
   [[nodiscard]] const cgroups::Home& home() const { return home_; }
@@ -35,11 +32,13 @@ class Tenancy {
   [[nodiscard]] const rlimit& original_file_limit() const { return original_file_limit_; }
 
  private:
+  void make_data_dir();
+  void save_record(const std::optional<tenants::Identity>& last) const;
+
   tenants::Plan plan_;
   cgroups::Home home_;
   rlimit original_file_limit_;
   std::optional<tenants::DataDir> data_dir_;
-  std::optional<tenants::Identity> recorded_;
   RuntimeEntry entry_;
   sys::Fd health_socket_;
   netns::Claims claims_;

@@ -3,7 +3,7 @@
 #include "shim/output/json.h"
 #include "shim/output/profile_report.h"
 #include "shim/output/table.h"
-#include "tenants/plan/conflicts.h"
+#include "tenants/plan/ports.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -20,11 +20,10 @@ Json texts(const Values& values) {
 Json storage_of(const tenants::MountPlan& plan) {
   Json mounts = Json::array();
   for (const tenants::Mount& cover : plan.covers) {
-    const bool has_source =
-        cover.kind == tenants::Mount::Kind::data || cover.kind == tenants::Mount::Kind::stored;
-    mounts.push_back({{"target", cover.target},
-                      {"kind", to_string(cover.kind)},
-                      {"source", has_source ? Json(sys::normal(plan.data_dir / cover.source)) : Json()}});
+    mounts.push_back(
+        {{"target", cover.target},
+         {"kind", to_string(cover.kind)},
+         {"source", cover.has_source() ? Json(sys::normal(plan.data_dir / cover.source)) : Json()}});
   }
   for (const tenants::Volume& volume : plan.volumes) {
     mounts.push_back({{"target", volume.target},

@@ -1,7 +1,9 @@
 #include "shim/output/profile_report.h"
 
+#include "cgroups/home.h"
 #include "shim/output/json.h"
-#include "tenants/plan/profile.h"
+#include "tenants/plan/ports.h"
+#include "tenants/plan/settings.h"
 
 namespace ranchshim::shim {
 namespace {

@@ -1,9 +1,7 @@
 #include "shim/output/table.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include "sys/fd.h"
 #include "sys/text.h"
 
 namespace ranchshim::shim {
@@ -38,10 +36,6 @@ std::string describe_port(const netns::Publication& port) {
   return fmt::format("{}{}->{}/{}", port.host_ip ? to_string(*port.host_ip) + ":" : "",
                      port.host_port ? std::to_string(*port.host_port) : "auto", port.port,
                      to_string(port.protocol));
-}
-
-void print(std::string_view text) {
-  sys::write_all(STDOUT_FILENO, text, "to stdout");
 }
 
 }  // namespace ranchshim::shim

@@ -1,4 +1,4 @@
-// Text for people, on stdout.
+// Text for people.
 #pragma once
 
 #include <string>
@@ -21,8 +21,5 @@ class Table {
 
 // "20001->443/tcp"; "auto" stands for a host port that is yet to be chosen.
 std::string describe_port(const netns::Publication& port);
-
-// Throws where stdout cannot take it.
-void print(std::string_view text);
 
 }  // namespace ranchshim::shim

@@ -4,11 +4,11 @@
 
 #include <map>
 
-#include "shim/state/exits.h"
+#include "shim/state/exit_log.h"
 #include "shim/state/runtime_entry.h"
 #include "sys/files.h"
 #include "sys/text.h"
-#include "tenants/config/keys.h"
+#include "tenants/name.h"
 #include "tenants/places.h"
 
 namespace ranchshim::shim {

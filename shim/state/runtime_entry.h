@@ -22,7 +22,6 @@ class RuntimeEntry {
   // A tenant that never had a status leaves no folder.
   ~RuntimeEntry();
 
-  [[nodiscard]] const sys::Dir& dir() const { return dir_; }
   [[nodiscard]] int control_socket() const { return control_.get(); }
   void publish(const Status& status) const;
 

@@ -1,13 +1,8 @@
 #include "shim/state/status.h"
 
-#include <fmt/chrono.h>
-
 #include <array>
-#include <csignal>
 
-#include "shim/exit_status.h"
 #include "shim/output/json.h"
-#include "shim/output/table.h"
 #include "sys/error.h"
 #include "tenants/plan/adoption.h"
 
@@ -16,8 +11,6 @@ namespace {
 
 constexpr auto state_names = std::to_array<std::string_view>(
     {"queued", "starting", "ready", "unhealthy", "backoff", "stopping", "stopped"});
-constexpr auto cause_names =
-    std::to_array<std::string_view>({"exited", "signal", "oom", "start-timeout", "unhealthy", "stopped"});
 
 template <typename Enum>
 Enum named(const Json& name, std::span<const std::string_view> names) {
@@ -104,30 +97,8 @@ std::string_view to_string(State state) {
   return state_names.at(static_cast<std::size_t>(state));
 }
 
-std::string_view to_string(Cause cause) {
-  return cause_names.at(static_cast<std::size_t>(cause));
-}
-
 void Status::find_etcd() {
   etcd_dir = tenants::datastore_in(data_dir).etcd;
-}
-
-Exit Exit::now(int status, Cause cause, std::string detail, std::string remedy) {
-  return {status, cause, std::move(detail), std::move(remedy),
-          fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))};
-}
-
-Exit Exit::of_failed_launch(const sys::Error& error) {
-  const auto* const about_command = dynamic_cast<const tenants::CommandError*>(&error);
-  return now(about_command != nullptr ? exit_status::of(*about_command) : exit_status::refused, Cause::exited,
-             error.what(), error.hint());
-}
-
-Exit Exit::of_killed_launcher() {
-  return {128 + SIGKILL, Cause::signal, "the launcher was killed, and the tenant with it",
-          "look for a grace period shorter than lifecycle.stop_timeout, an OOM kill of the whole container, "
-          "or a node that went down",
-          ""};
 }
 
 std::string to_json(std::span<const Exit> exits) {
@@ -176,20 +147,6 @@ Status parse_status(std::string_view json, const sys::Path& file) {
     throw sys::Error(fmt::format("cannot read {}: {}", file, error.what()),
                      "delete it; a launcher writes it anew");
   }
-}
-
-std::string status_table(std::span<const Status> statuses) {
-  Table table;
-  table.add({"NAME", "STATE", "PID", "ADDRESS", "RESTARTS", "DATA", "PORTS"});
-  for (const Status& status : statuses) {
-    std::vector<std::string> ports;
-    std::transform(status.ports.begin(), status.ports.end(), std::back_inserter(ports), describe_port);
-    table.add({status.name, std::string(to_string(status.state)),
-               status.pid ? std::to_string(*status.pid) : "-", to_string(status.address),
-               std::to_string(status.restarts), status.data_dir,
-               ports.empty() ? "-" : fmt::to_string(fmt::join(ports, ", "))});
-  }
-  return table.render();
 }
 
 }  // namespace ranchshim::shim

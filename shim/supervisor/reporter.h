@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "shim/health/endpoint.h"
+#include "shim/endpoint.h"
 #include "shim/health/metrics.h"
-#include "shim/state/exits.h"
+#include "shim/state/exit_log.h"
 #include "shim/supervisor/backoff.h"
 #include "shim/supervisor/certificate_watch.h"
 #include "shim/supervisor/run.h"

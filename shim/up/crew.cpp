@@ -144,7 +144,7 @@ void Crew::on_tenancy(const std::string& name, const sys::Path& data_dir) {
   const auto member = members_.find(name);
   if (picker_ == name || (member != members_.end() && member->second.spec.picks)) {
     if (const auto identity = tenants::peek_identity(data_dir)) {
-      reserved_.push_back(as_neighbour(*identity));
+      reserved_.push_back(as_neighbour(identity->address, identity->range, identity->ports));
     }
     end_turn(name);
   }

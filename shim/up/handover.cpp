@@ -10,7 +10,6 @@
 #include <set>
 
 #include "shim/output/log.h"
-#include "sys/files.h"
 #include "sys/text.h"
 
 namespace ranchshim::shim {

@@ -9,7 +9,6 @@
 #include "shim/exit_status.h"
 #include "shim/up/handover.h"
 #include "shim/up/scribe.h"
-#include "sys/files.h"
 
 namespace ranchshim::shim {
 namespace {

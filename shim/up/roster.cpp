@@ -3,10 +3,9 @@
 #include <set>
 
 #include "shim/launch/preflight.h"
-#include "shim/state/registry.h"
 #include "tenants/config/document.h"
-#include "tenants/plan/conflicts.h"
 #include "tenants/plan/fleet.h"
+#include "tenants/plan/ports.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -20,18 +19,6 @@ std::string meaning_of(const tenants::Value& value) {
   }
   return fmt::format("{} {}:{} {}:{} [{}]", static_cast<int>(value.kind), value.name.size(), value.name,
                      value.text.size(), value.text, fmt::join(items, ","));
-}
-
-netns::ClaimRequest::Neighbour neighbour(const std::string& name, std::optional<netns::Address> address,
-                                         std::optional<netns::PortRange> range,
-                                         const std::vector<netns::Publication>& ports) {
-  netns::ClaimRequest::Neighbour result{name, address, range, {}};
-  for (const netns::Publication& port : ports) {
-    if (port.host_port && !(range && range->contains(*port.host_port))) {
-      result.ports.push_back(*port.host_port);
-    }
-  }
-  return result;
 }
 
 TenantSpec vetted_spec(const tenants::Plan& plan, const cgroups::Home& home,
@@ -58,18 +45,13 @@ TenantSpec vetted_spec(const tenants::Plan& plan, const cgroups::Home& home,
 
 Neighbours reservations(const std::vector<tenants::Plan>& plans) {
   Neighbours reserved;
-  std::set<sys::Path> parents;
+  std::set<sys::Path> data_dirs;
   for (const tenants::Plan& plan : plans) {
-    reserved.push_back(neighbour(plan.name, plan.claims.address, plan.claims.range, foreseen_ports(plan)));
-    parents.insert(plan.mounts.data_dir.parent_path());
+    reserved.push_back(as_neighbour(plan.claims.address, plan.claims.range, foreseen_ports(plan)));
+    data_dirs.insert(plan.mounts.data_dir);
   }
-  for (const Status& tenant : all_tenants()) {
-    reserved.push_back(neighbour(tenant.name, tenant.address, tenant.range, tenant.ports));
-  }
-  for (const sys::Path& parent : parents) {
-    for (const tenants::StoredTenant& tenant : tenants::tenants_stored_in(parent)) {
-      reserved.push_back(as_neighbour(tenant.identity));
-    }
+  for (const Status& tenant : tenants_around(data_dirs)) {
+    reserved.push_back(as_neighbour(tenant.address, tenant.range, tenant.ports));
   }
   return reserved;
 }
@@ -104,10 +86,6 @@ Roster read_roster(const std::vector<sys::Path>& paths, const cgroups::Home& hom
     roster.errors.emplace_back(error.what());
   }
   return roster;
-}
-
-netns::ClaimRequest::Neighbour as_neighbour(const tenants::Identity& identity) {
-  return neighbour(identity.name, identity.address, identity.range, identity.ports);
 }
 
 }  // namespace ranchshim::shim

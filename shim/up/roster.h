@@ -6,15 +6,12 @@
 #include <vector>
 
 #include "cgroups/home.h"
-#include "netns/claims.h"
+#include "shim/state/neighbours.h"
 #include "sys/error.h"
 #include "sys/path.h"
 #include "sys/units.h"
-#include "tenants/storage/identity.h"
 
 namespace ranchshim::shim {
-
-using Neighbours = std::vector<netns::ClaimRequest::Neighbour>;
 
 struct TenantSpec {
   std::string name;
@@ -39,7 +36,5 @@ struct Roster {
 
 // Changes no more than a preflight does.
 Roster read_roster(const std::vector<sys::Path>& paths, const cgroups::Home& home);
-
-netns::ClaimRequest::Neighbour as_neighbour(const tenants::Identity& identity);
 
 }  // namespace ranchshim::shim

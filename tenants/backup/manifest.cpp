@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tenants/backup/compression.h"
-#include "tenants/config/keys.h"
+#include "tenants/name.h"
 
 namespace ranchshim::tenants {
 namespace {

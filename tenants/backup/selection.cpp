@@ -3,8 +3,8 @@
 #include <set>
 
 #include "tenants/places.h"
-#include "tenants/plan/mounts.h"
 #include "tenants/profiles/profile.h"
+#include "tenants/storage/layout.h"
 
 namespace ranchshim::tenants {
 namespace {

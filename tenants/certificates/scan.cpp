@@ -5,9 +5,9 @@
 
 #include "sys/files.h"
 #include "tenants/places.h"
-#include "tenants/plan/mounts.h"
 #include "tenants/profiles/links.h"
 #include "tenants/profiles/profile.h"
+#include "tenants/storage/layout.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -48,7 +48,7 @@ std::optional<View> view_of(const sys::Path& place, const sys::Path& data_dir, s
   const auto root = init ? sys::Dir::open_if_exists(fmt::format("/proc/{}/root", *init)) : std::nullopt;
   auto dir = root ? root->subdir_if_exists(place.relative_path())
                   : data.subdir_if_exists(private_directory(place).source);
-  if (!root && !dir && data_dir == sys::real_path(data_mount_point)) {
+  if (!root && !dir && is_in_place(data_dir)) {
     dir = sys::Dir::open("/").subdir_if_exists(place.relative_path());
   }
   return dir ? std::optional(View{std::move(*dir), place}) : std::nullopt;

@@ -11,7 +11,6 @@
 #include "netns/address.h"
 #include "sys/capabilities.h"
 #include "sys/path.h"
-#include "sys/units.h"
 #include "tenants/config/origins.h"
 #include "tenants/config/supervision.h"
 #include "tenants/profiles/generate.h"

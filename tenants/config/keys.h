@@ -33,7 +33,4 @@ struct Key {
 
 std::span<const Key> all_keys();
 
-// A tenant's name is a DNS label, since it ends up in hostnames, paths and cgroups.
-void require_valid_name(std::string_view name);
-
 }  // namespace ranchshim::tenants

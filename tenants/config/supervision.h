@@ -54,8 +54,6 @@ struct HealthConfig {
   std::optional<std::uint32_t> failures;
   sys::Duration start_timeout = std::chrono::minutes(30);
   std::optional<SocketAddress> listen;
-
-  bool operator==(const HealthConfig&) const = default;
 };
 
 enum class Restart { never, on_failure, always };
@@ -65,8 +63,6 @@ struct LifecycleConfig {
   std::optional<Restart> restart;
   sys::Duration backoff_max = std::chrono::minutes(5);
   sys::Duration stop_timeout = std::chrono::seconds(25);
-
-  bool operator==(const LifecycleConfig&) const = default;
 };
 
 struct GateConfig {
@@ -74,8 +70,6 @@ struct GateConfig {
   std::optional<std::uint32_t> slots;
   sys::Duration spacing{};
   sys::Duration hold = std::chrono::minutes(3);
-
-  bool operator==(const GateConfig&) const = default;
 };
 
 }  // namespace ranchshim::tenants

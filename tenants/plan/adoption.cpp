@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "sys/files.h"
-#include "tenants/places.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -36,16 +35,6 @@ bool lacks_entry_types(sys::Path folder) {
     }
   }
   return false;
-}
-
-sys::Path launchers_path(const MountPlan& mounts, const sys::Path& inside) {
-  sys::Path outside = sys::rebase(inside, data_mount_point, mounts.data_dir);
-  for (const Volume& volume : mounts.volumes) {
-    if (sys::is_within(inside, volume.target)) {
-      outside = sys::rebase(inside, volume.target, sys::real_path(volume.source));
-    }
-  }
-  return outside;
 }
 
 bool uses_overlay_snapshots(const Settings& settings) {
@@ -91,7 +80,8 @@ void require_container_storage(const Plan& plan) {
   if (!plan.profile->is_kubernetes() || !uses_overlay_snapshots(plan.kubernetes.settings)) {
     return;
   }
-  const sys::Path root = launchers_path(plan.mounts, plan.profile->containerd_directory);
+  const sys::Path root =
+      look_at(plan.mounts, plan.profile->containerd_directory).outside.value_or(plan.mounts.data_dir);
   const sys::MountTable mounts = sys::read_mountinfo();
   const sys::MountEntry* mount = sys::mount_holding(mounts, root);
   if (mount == nullptr) {

@@ -1,7 +1,7 @@
 #include "tenants/plan/checks.h"
 
 #include "tenants/places.h"
-#include "tenants/plan/profile.h"
+#include "tenants/plan/ports.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -19,7 +19,7 @@ Check api_server_check(const Plan& plan) {
   Check check = parse_check_url(
       fmt::format("https://{}:{}/readyz",
                   address == "0.0.0.0" || address.find(':') != std::string::npos ? "127.0.0.1" : address,
-                  setting(settings, "https-listen-port", std::to_string(api_port))));
+                  setting(settings, plan.profile->api_port_setting, std::to_string(api_port))));
   // The server is not verified: an expired certificate has a clearer report than a failing check.
   check.cert_file = tls / "client-admin.crt";
   check.key_file = tls / "client-admin.key";

@@ -11,33 +11,6 @@ namespace {
 constexpr std::string_view default_search_path =
     "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-// What the tenant has at a path.
-struct Sight {
-  sys::Path inside;                  // free of symlinks
-  std::optional<sys::Path> outside;  // the same thing by the launcher's path; nothing in an empty cover
-  std::optional<sys::Path> cover;    // the mount that it lies in
-};
-
-Sight look_at(const MountPlan& plan, const sys::Path& inside) {
-  Sight sight{inside, inside, std::nullopt};
-  for (const Mount& cover : plan.covers) {
-    if (sys::is_within(inside, cover.target)) {
-      const bool has_content = cover.kind == Mount::Kind::data || cover.kind == Mount::Kind::stored;
-      sight.cover = cover.target;
-      sight.outside = has_content
-                          ? std::optional(sys::rebase(inside, cover.target, plan.data_dir / cover.source))
-                          : std::nullopt;
-    }
-  }
-  for (const Volume& volume : plan.volumes) {
-    if (sys::is_within(inside, volume.target)) {
-      sight.cover = volume.target;
-      sight.outside = sys::rebase(inside, volume.target, sys::real_path(volume.source));
-    }
-  }
-  return sight;
-}
-
 // Follows symlinks as the tenant will: an absolute one starts again at the tenant's root.
 Sight resolve(const MountPlan& plan, const sys::Path& path) {
   return look_at(plan, sys::follow_links(path, [&](const sys::Path& step) {

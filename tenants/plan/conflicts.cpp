@@ -1,4 +1,5 @@
 #include "tenants/plan/conflicts.h"
+#include "tenants/plan/ports.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -82,14 +83,6 @@ std::optional<sys::Error> conflict(const Tenant& later, const Tenant& earlier) {
 }
 
 }  // namespace
-
-std::vector<netns::Publication> foreseen_ports(const Plan& plan) {
-  const netns::ClaimRequest& request = plan.claims;
-  if (request.auto_range && !request.range) {
-    return request.publications;
-  }
-  return netns::assign_host_ports(request.publications, request.range);
-}
 
 std::vector<sys::Error> find_conflicts(std::span<const Plan> plans) {
   std::vector<Tenant> seen;

@@ -11,7 +11,4 @@ namespace ranchshim::tenants {
 // One error for each pair that clashes. It points at the later plan and names the earlier.
 std::vector<sys::Error> find_conflicts(std::span<const Plan> plans);
 
-// The plan's publications, with a host port wherever it is known before the start.
-std::vector<netns::Publication> foreseen_ports(const Plan& plan);
-
 }  // namespace ranchshim::tenants

@@ -4,7 +4,7 @@
 
 #include "sys/files.h"
 #include "sys/text.h"
-#include "tenants/plan/profile.h"
+#include "tenants/plan/settings.h"
 
 namespace ranchshim::tenants {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cgroups/home.h"
+#include "cgroups/limits.h"
 #include "tenants/plan/plan.h"
 
 namespace ranchshim::tenants {

@@ -193,27 +193,10 @@ void add_volumes(const Config& config, const Surroundings& here, std::vector<Vol
 
 }  // namespace
 
-std::string_view to_string(Mount::Kind kind) {
-  constexpr std::array<std::string_view, 4> names{"data", "stored", "fresh", "hidden"};
-  return names.at(static_cast<std::size_t>(kind));
-}
-
-Mount private_directory(const sys::Path& target) {
-  return {.kind = Kind::stored, .target = target, .source = private_folder / target.relative_path()};
-}
-
-sys::Path overlay_upper() {
-  return sys::Path(scratch_folder) / "upper";
-}
-
-sys::Path overlay_work() {
-  return sys::Path(scratch_folder) / "work";
-}
-
 MountPlan plan_mounts(const Config& config, const Surroundings& here, std::vector<Mount> more_covers) {
   MountPlan plan;
   plan.data_dir = choose_data_dir(config, here);
-  plan.in_place = plan.data_dir == sys::real_path(data_mount_point);
+  plan.in_place = is_in_place(plan.data_dir);
   plan.root = config.storage.root.value_or(Root::shared);
 
   plan.covers = standard_covers(plan, here);

@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "sys/directory.h"
 #include "sys/files.h"
 
 namespace ranchshim::tenants {

@@ -1,6 +1,7 @@
 #include "tenants/plan/plan.h"
 
 #include "tenants/places.h"
+#include "tenants/plan/ports.h"
 #include "tenants/plan/profile.h"
 
 namespace ranchshim::tenants {
@@ -64,7 +65,8 @@ netns::Settings plan_network(const Config& config, const Surroundings& here) {
   settings.resolvers = config.network.dns.value_or(here.resolv_conf.servers);
   settings.allow_node_ports = config.network.allow_node_ports;
   settings.deny = config.network.deny;
-  settings.inner_subnets = {netns::parse_subnet("10.42.0.0/16"), netns::parse_subnet("10.43.0.0/16")};
+  settings.inner_subnets = {netns::parse_subnet(default_cluster_range),
+                            netns::parse_subnet(default_service_range)};
   return settings;
 }
 

@@ -3,7 +3,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "netns/claims.h"
+#include "netns/host.h"
 #include "sys/files.h"
 #include "tenants/places.h"
 

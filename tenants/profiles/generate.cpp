@@ -232,7 +232,7 @@ void require_only_agent_keys(const KubernetesConfig& config) {
 std::vector<std::string> inner_ranges(const Settings& effective) {
   std::vector<std::string> ranges;
   for (const auto& [key, fallback] :
-       {std::pair{"cluster-cidr", "10.42.0.0/16"}, {"service-cidr", "10.43.0.0/16"}}) {
+       {std::pair{"cluster-cidr", default_cluster_range}, {"service-cidr", default_service_range}}) {
     const SettingList items = effective.has(key) ? effective.items(key) : SettingList{fallback};
     ranges.insert(ranges.end(), items.begin(), items.end());
   }

@@ -10,9 +10,9 @@ namespace ranchshim::tenants {
 namespace {
 
 // With the first three, Rancher would manage the outer cluster instead of starting its own.
-// INVOCATION_ID makes k3s choose the systemd cgroup driver, and NOTIFY_SOCKET is the launcher's.
+// INVOCATION_ID makes k3s choose the systemd cgroup driver.
 std::vector<std::string_view> outer_cluster_variables() {
-  return {"KUBERNETES_SERVICE_*", "KUBERNETES_PORT*", "KUBECONFIG", "INVOCATION_ID", "NOTIFY_SOCKET"};
+  return {"KUBERNETES_SERVICE_*", "KUBERNETES_PORT*", "KUBECONFIG", "INVOCATION_ID"};
 }
 
 Profile rancher() {
@@ -27,6 +27,7 @@ Profile rancher() {
       .kubeconfig = "/etc/rancher/k3s/k3s.yaml",
       .settings_variable = "K3S_CONFIG_FILE",
       .data_dir_variable = "K3S_DATA_DIR",
+      .api_port_setting = "https-listen-port",
       .can_advertise_port = true,
       .agent_reason = "Rancher runs its webhook and Fleet as pods on its own node",
       .agent_remedy = "keep the agent; only the k3s profile can do without one",
@@ -55,6 +56,7 @@ Profile k3s() {
       .settings_variable = "K3S_CONFIG_FILE",
       .data_dir_variable = "K3S_DATA_DIR",
       .passes_arguments = true,
+      .api_port_setting = "https-listen-port",
       .can_advertise_port = true,
       .server_directory = "/var/lib/rancher/k3s/server",
       .containerd_directory = "/var/lib/rancher/k3s/agent/containerd",

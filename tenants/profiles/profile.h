@@ -41,6 +41,8 @@ struct Profile {
   std::string_view data_dir_variable{};
   // Whether the command's arguments reach the distribution. Rancher's own never do.
   bool passes_arguments = false;
+  // Moves the API server. Empty where nothing does.
+  std::string_view api_port_setting{};
   // Whether the API server can advertise a port other than the one that it listens on.
   bool can_advertise_port = false;
   // Why the control plane needs a node, and what to do instead. Empty where it does not.
@@ -69,6 +71,8 @@ struct Profile {
 enum class Role { server, agent };
 
 constexpr std::uint16_t api_port = 6443;
+constexpr const char* default_cluster_range = "10.42.0.0/16";
+constexpr const char* default_service_range = "10.43.0.0/16";
 
 std::span<const Profile> profiles();
 // Throws for an unknown name.

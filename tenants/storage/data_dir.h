@@ -1,12 +1,12 @@
-// A data directory, locked. Everything that changes one goes through its owner here.
+// A data directory, locked.
 #pragma once
 
 #include <optional>
 
 #include "sys/directory.h"
 #include "sys/lock.h"
-#include "tenants/plan/mounts.h"
 #include "tenants/storage/identity.h"
+#include "tenants/storage/layout.h"
 
 namespace ranchshim::tenants {
 

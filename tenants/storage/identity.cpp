@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "sys/directory.h"
-#include "tenants/config/keys.h"
+#include "tenants/name.h"
 #include "tenants/places.h"
 #include "tenants/profiles/profile.h"
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "netns/claims.h"
+#include "netns/allocation.h"
 #include "sys/path.h"
 #include "tenants/storage/id_range.h"
 

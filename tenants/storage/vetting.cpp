@@ -4,10 +4,10 @@
 
 #include <limits>
 #include <set>
-#include <thread>
 
 #include "sys/files.h"
 #include "sys/lock.h"
+#include "sys/patience.h"
 #include "tenants/places.h"
 #include "tenants/profiles/links.h"
 #include "tenants/profiles/profile.h"
@@ -143,16 +143,15 @@ void require_no_foreign_user(const sys::Path& data_dir) {
   if (!dir) {
     return;
   }
-  const auto deadline = std::chrono::steady_clock::now() + (holds_a_tenant(data_dir) ? 3s : 0s);
+  sys::Patience patience(holds_a_tenant(data_dir) ? 3s : 0s);
   for (const sys::Path& database : databases()) {
     while (is_in_use(*dir, database)) {
-      if (std::chrono::steady_clock::now() >= deadline) {
+      if (!patience.wait()) {
         throw sys::Error(
             fmt::format("the data directory {} is in use: a running process has locked {}", data_dir,
                         database),
             "stop the Rancher, k3s, RKE2 or etcd that runs on it, or choose another storage.data_dir", EBUSY);
       }
-      std::this_thread::sleep_for(10ms);
     }
   }
 }

@@ -88,6 +88,8 @@ def test_the_containerfile_gives_an_image_that_takes_the_stock_arguments(docker)
 
 def test_the_compose_example_runs_two_tenants_and_stops_both_cleanly(node, docker):
     program = places.CACHE / "kubernetes/compose/bin/docker-compose"
+    if not program.exists():
+        pytest.skip("needs Compose: put micromamba on PATH and run scripts/install-kubernetes")
     compose = [shipped.in_node(program), "--file", shipped.in_node(shipped.EXAMPLES / "compose.yaml")]
     node.run("ranchshim", "install", "/opt/ranchshim")
 

@@ -36,6 +36,9 @@ class Process:
     ) -> None:
         def prepare_or_explain() -> None:
             try:
+                # A shell ignores these for a job in the background, and so would everything that we start.
+                for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+                    signal.signal(number, signal.SIG_DFL)
                 if old_kernel.everywhere:
                     old_kernel.impose()
                 prepare()

@@ -7,8 +7,8 @@
 #include "shim/supervisor/diagnosis.h"
 #include "tenants/config/files.h"
 #include "tenants/config/load.h"
-#include "tenants/plan/conflicts.h"
 #include "tenants/plan/generated.h"
+#include "tenants/plan/ports.h"
 #include "tenants/profiles/signatures.h"
 #include "tests/unit/scratch.h"
 
@@ -177,6 +177,7 @@ TEST_CASE("a profile's checks follow its settings, and Rancher's need the API se
         "https://127.0.0.1:6443/readyz /var/lib/rancher/k3s/server/tls http://127.0.0.1:80/healthz  ");
   CHECK(urls("command = ['k3s', 'server', '--https-listen-port=7443', '--data-dir', '/var/lib/rancher/x']") ==
         "https://127.0.0.1:7443/readyz /var/lib/rancher/x/server/tls ");
+  CHECK_THAT(urls("command = ['rke2', 'server', '--https-listen-port=7443']"), Contains(":6443/"));
   CHECK(urls("command = ['k3s', 'agent']") == "http://127.0.0.1:10248/healthz  ");
   CHECK(urls("command = ['k3s', 'server']\nhealth.check = false").empty());
 }

@@ -8,7 +8,7 @@
 #include <bit>
 
 #include "cgroups/home.h"
-#include "shim/doctor/checks.h"
+#include "shim/doctor/checks/checks.h"
 
 namespace ranchshim::shim::doctor {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "netns/names.h"
-#include "shim/doctor/checks.h"
+#include "shim/doctor/checks/checks.h"
 #include "sys/files.h"
 #include "sys/text.h"
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "shim/doctor/checks.h"
+#include "shim/doctor/checks/checks.h"
 #include "shim/doctor/modules.h"
 #include "shim/doctor/rancher_version.h"
 #include "shim/privilege.h"

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "cgroups/home.h"
-#include "shim/doctor/checks.h"
+#include "shim/doctor/checks/checks.h"
 #include "shim/doctor/rancher_version.h"
 #include "sys/files.h"
 #include "sys/text.h"

@@ -7,7 +7,7 @@
 
 #include "netns/kernel/routing.h"
 #include "netns/names.h"
-#include "shim/doctor/checks.h"
+#include "shim/doctor/checks/checks.h"
 #include "sys/files.h"
 #include "sys/text.h"
 

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <thread>
 
-namespace ranchshim::netns {
+namespace ranchshim::sys {
 
 class Patience {
  public:
@@ -28,4 +28,4 @@ class Patience {
   std::chrono::microseconds pause_{100};
 };
 
-}  // namespace ranchshim::netns
+}  // namespace ranchshim::sys

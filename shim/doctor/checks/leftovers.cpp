@@ -7,7 +7,7 @@
 #include "cgroups/home.h"
 #include "netns/labels.h"
 #include "netns/names.h"
-#include "shim/doctor/checks.h"
+#include "shim/doctor/checks/checks.h"
 #include "shim/doctor/ruleset.h"
 #include "sys/files.h"
 #include "sys/text.h"

@@ -10,7 +10,7 @@
 #include <functional>
 #include <map>
 
-#include "shim/doctor/checks.h"
+#include "shim/doctor/checks/checks.h"
 #include "sys/files.h"
 #include "tenants/plan/adoption.h"
 

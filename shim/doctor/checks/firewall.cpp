@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "netns/names.h"
-#include "shim/doctor/checks.h"
+#include "shim/doctor/checks/checks.h"
 #include "shim/doctor/ruleset.h"
 
 namespace ranchshim::shim::doctor {

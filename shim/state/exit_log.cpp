@@ -1,4 +1,4 @@
-#include "shim/state/exits.h"
+#include "shim/state/exit_log.h"
 
 #include <fcntl.h>
 #include <unistd.h>

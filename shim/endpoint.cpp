@@ -1,4 +1,4 @@
-#include "shim/health/endpoint.h"
+#include "shim/endpoint.h"
 
 #include <netinet/tcp.h>
 

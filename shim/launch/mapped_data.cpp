@@ -1,0 +1,42 @@
+#include "shim/launch/mapped_data.h"
+
+#include <unistd.h>
+
+#include "shim/output/log.h"
+#include "sys/files.h"
+#include "tenants/places.h"
+
+namespace ranchshim::shim {
+namespace {
+
+bool anyone_can_enter(const sys::Path& directory) {
+  const auto status = sys::stat_path(directory);
+  return status && (status->st_mode & S_IXOTH) != 0 &&
+         (!directory.has_relative_path() || anyone_can_enter(directory.parent_path()));
+}
+
+}  // namespace
+
+void guard_mapped_data(const tenants::DataDir& data_dir) {
+  // Being a mount point saves a folder from a rename only within that mount namespace, and the tenant can
+  // make others. Nothing can be renamed through a mount that has no id for its group.
+  sys::check(::fchown(data_dir.own().fd(), static_cast<uid_t>(-1), tenants::IdRange::size),
+             "set the group of {}", data_dir.own().path());
+
+  // What the tenant's root writes is the real root's on disk, setuid programs too.
+  const sys::Path parent = data_dir.root().path().parent_path();
+  if (!anyone_can_enter(parent)) {
+    return;
+  }
+  if (parent == sys::real_path(tenants::default_data_parent)) {
+    sys::check(::chmod(parent.c_str(), S_IRWXU), "close {} to other users", parent);
+  } else if (::getpid() != 1) {
+    log::write(
+        log::Level::warn,
+        fmt::format("this machine's users can reach {}, where the tenant can leave setuid-root programs",
+                    data_dir.root().path()),
+        "keep storage.data_dir beneath a directory of mode 700");
+  }
+}
+
+}  // namespace ranchshim::shim

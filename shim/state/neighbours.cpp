@@ -1,0 +1,33 @@
+#include "shim/state/neighbours.h"
+
+#include "shim/state/registry.h"
+#include "tenants/places.h"
+
+namespace ranchshim::shim {
+
+std::vector<Status> tenants_around(const std::set<sys::Path>& data_dirs) {
+  std::vector<Status> tenants = all_tenants();
+  std::set<sys::Path> searched{tenants::default_data_parent};
+  for (const sys::Path& data_dir : data_dirs) {
+    if (searched.insert(data_dir.parent_path()).second) {
+      for (const tenants::StoredTenant& stored : tenants::tenants_stored_in(data_dir.parent_path())) {
+        tenants.push_back(Status::of(stored.identity, stored.data_dir));
+      }
+    }
+  }
+  return tenants;
+}
+
+netns::ClaimRequest::Neighbour as_neighbour(std::optional<netns::Address> address,
+                                            std::optional<netns::PortRange> range,
+                                            const std::vector<netns::Publication>& ports) {
+  netns::ClaimRequest::Neighbour result{address, range, {}};
+  for (const netns::Publication& port : ports) {
+    if (port.host_port && !(range && range->contains(*port.host_port))) {
+      result.ports.push_back(*port.host_port);
+    }
+  }
+  return result;
+}
+
+}  // namespace ranchshim::shim

@@ -1,0 +1,63 @@
+// The tenant's view of the filesystem, as data.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "tenants/config/config.h"
+
+namespace ranchshim::tenants {
+
+// A directory that is put over one of the launcher's.
+struct Mount {
+  enum class Kind {
+    data,    // the data directory
+    stored,  // a folder in the data directory's .ranchshim
+    fresh,   // an empty tmpfs
+    hidden,  // an empty, read-only tmpfs, and only where the target exists
+  };
+
+  Kind kind;
+  sys::Path target;
+  sys::Path source = {};  // stored: relative to the data directory
+  mode_t mode = 0755;
+  std::optional<sys::Path> seed = {};  // stored: a folder whose files are copied in when it is first made
+
+  [[nodiscard]] bool has_source() const { return kind == Kind::data || kind == Kind::stored; }
+};
+
+std::string_view to_string(Mount::Kind kind);
+
+struct MountPlan {
+  sys::Path data_dir;  // free of symlinks
+  bool in_place = false;
+  Root root = Root::shared;
+  std::vector<sys::Path> detached;  // inherited mounts at or beneath these are let go
+  std::vector<Mount> covers;        // parents first
+  std::vector<Volume> volumes;      // parents first, on top of the covers and the generated files
+  std::vector<sys::Path> withheld;  // mounts that came in beneath a carried volume, and are let go again
+};
+
+// What the tenant has at a path.
+struct Sight {
+  sys::Path inside;
+  std::optional<sys::Path> outside;  // the same thing by the launcher's path; nothing in an empty cover
+  std::optional<sys::Path> cover;    // the mount that it lies in
+};
+
+// `inside` is free of symlinks.
+Sight look_at(const MountPlan& plan, const sys::Path& inside);
+
+// Whether a data directory, free of symlinks, is /var/lib/rancher itself.
+bool is_in_place(const sys::Path& data_dir);
+
+Mount private_directory(const sys::Path& target);
+
+// Relative to the data directory.
+sys::Path overlay_upper();
+sys::Path overlay_work();
+
+}  // namespace ranchshim::tenants
