@@ -19,7 +19,7 @@ args: [--k8s-mode=embedded]
 # The container's environment, which the tenant inherits. Entries may use valueFrom.
 env: []
 
-# The tenant file; any of its keys may go here. The chart sets storage.data_dir, health.listen and gate.dir.
+# The tenant file. The chart sets command, storage.data_dir, health.listen, gate.dir and the Service's ports.
 tenant:
   lifecycle:
     # The pod's grace period is this plus 15 s.
