@@ -85,7 +85,8 @@ std::optional<Stall> parse_stall(std::string_view text) {
     constexpr std::string_view label = "total=";
     for (const std::string_view line : sys::split(text, "\n")) {
       if (const std::size_t at = line.find(label); line.starts_with(kind) && at != std::string_view::npos) {
-        return microseconds(parse_value(line.substr(at + label.size())).value_or(0));
+        const std::uint64_t count = parse_value(line.substr(at + label.size())).value_or(0);
+        return microseconds(std::min<std::uint64_t>(count, microseconds::max().count()));
       }
     }
     return std::nullopt;

@@ -56,8 +56,9 @@ endforeach
 # Scenarios that are too slow for CI run only when asked for: `meson test --suite long`.
 add_test_setup('usual', exclude_suites: 'long', is_default: true)
 long = shipped + {'suite': 'long', 'timeout': 7200}
-foreach name, mode : {'chart_on_cgroup_v2': 'v2', 'docker': 'v2', 'units': 'systemd'}
-  arguments = ['--report', reports / 'long-' + name + '.xml', mode, 'pytest', 'tests/long/test_@0@.py'.format(name)]
+# A kubelet with one CPU admits only one of the chart's pods.
+foreach name, vm : {'chart_on_cgroup_v2': ['--cpus=2', 'v2'], 'docker': 'v2', 'units': 'systemd'}
+  arguments = ['--report', reports / 'long-' + name + '.xml', vm, 'pytest', 'tests/long/test_@0@.py'.format(name)]
   test('long-' + name, in_vm, args: arguments, kwargs: long)
 endforeach
 test('long', python, args: ['-m', 'pytest', '--junitxml', reports / 'long.xml', 'tests/long'], kwargs: long)
