@@ -25,7 +25,17 @@ add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), lan
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'cpp')
 
 root_include = include_directories('.')
-fmt_dep = dependency('fmt')
+# The C++ libraries are compiled in: binding their symbols took a tenth of a launch. OpenSSL and the other
+# C libraries stay shared, for their security updates.
+fmt_dep = declare_dependency(
+  dependencies: dependency('fmt').partial_dependency(includes: true),
+  compile_args: '-DFMT_HEADER_ONLY',
+)
+spdlog_dep = declare_dependency(
+  dependencies: dependency('spdlog').partial_dependency(includes: true),
+  compile_args: '-DSPDLOG_FMT_EXTERNAL',
+)
+toml_dep = dependency('tomlplusplus').partial_dependency(includes: true)
 # The launcher has one thread and forks, so Asio needs neither locks nor a resolver thread.
 asio_dep = declare_dependency(
   dependencies: dependency('boost', version: '>= 1.81', include_type: 'system'),
@@ -38,7 +48,13 @@ subdir('netns')
 subdir('tenants')
 subdir('shim')
 
-ranchshim_exe = executable('ranchshim', launcher_main, dependencies: shim_dep, install: true)
+ranchshim_exe = executable(
+  'ranchshim',
+  launcher_main,
+  dependencies: shim_dep,
+  link_args: ['-static-libstdc++', '-static-libgcc'],
+  install: true,
+)
 backup_exe = executable('ranchshim-backup', backup_main, dependencies: [shim_dep, backup_dep], install: true)
 
 programs = [ranchshim_exe, backup_exe]

@@ -53,6 +53,10 @@ bool is_true_root(const sys::Path& cgroup, bool unified) {
 }
 
 std::vector<std::string> child_names(const sys::Dir& cgroup) {
+  // Each child adds a link.
+  if (struct stat status{}; ::fstat(cgroup.fd(), &status) == 0 && status.st_nlink == 2) {
+    return {};
+  }
   // Dir::list() gives no types, and a cgroup has dozens of files for each child.
   sys::Fd own_offset = cgroup.open_file(".", O_RDONLY | O_DIRECTORY);
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(::fdopendir(own_offset.get()), ::closedir);

@@ -29,39 +29,46 @@ class FlowJanitor {
 
 }  // namespace
 
-// The order matters: the link exists only while the rules that confine it do.
+// The order matters: the link carries packets only while the rules that confine it exist.
 class Network::Parts {
  public:
-  Parts(boost::asio::io_context& io, const Claims& claims, const Settings& settings, sys::Fd tenant_namespace)
-      : tenant(std::move(tenant_namespace)),
+  Parts(boost::asio::io_context& io, const Claims& held, const Settings& settings, sys::Fd tenant_namespace)
+      : claims(held),
+        tenant(std::in_place, std::move(tenant_namespace)),
         janitor(netfilter, claims.address()),
-        table(netfilter, table_name(claims.address()), firewall_chains(claims, settings)),
-        veth(routing, tenant, claims, settings.mtu),
-        relays(io, tenant, claims, settings) {
-    // Too slow for the launch path, and no workload listens yet.
-    relays.defer([this, &claims] {
-      forget_flows(netfilter, [&](const TrackedFlow& flow) {
-        return misses_tenant(flow, claims) && routing.is_local(flow.destination);
-      });
-    });
-    if (const auto alarm = table.alarm()) {
-      relays.watch(*alarm, [this, &claims, settings] {
-        if (table.restore(firewall_chains(claims, settings)) && settings.warn) {
-          settings.warn(sys::Error("another program removed the tenant's nftables rules; they are back",
-                                   "before Linux 5.12, `nft flush ruleset` leaves tenants unfiltered for a "
-                                   "moment: flush your own tables by name"));
-        }
-      });
+        table(std::in_place, netfilter, table_name(claims.address()), firewall_chains(claims, settings)),
+        veth(routing, *tenant, claims, settings.mtu),
+        relays(std::in_place, io, *tenant, claims, settings) {
+    if (const auto alarm = table->alarm()) {
+      relays->watch(*alarm, [this, settings] { restore_table(settings); });
+    }
+  }
+  Parts(const Parts&) = delete;
+  Parts& operator=(const Parts&) = delete;
+  // The kernel needs RCU grace periods for the namespace and for the table. This way they pass together.
+  ~Parts() {
+    relays.reset();
+    veth.cut();
+    tenant.reset();
+    table.reset();
+  }
+
+  void restore_table(const Settings& settings) const {
+    if (table->restore(firewall_chains(claims, settings)) && settings.warn) {
+      settings.warn(sys::Error("another program removed the tenant's nftables rules; they are back",
+                               "before Linux 5.12, `nft flush ruleset` leaves tenants unfiltered for a "
+                               "moment: flush your own tables by name"));
     }
   }
 
-  Namespace tenant;
+  const Claims& claims;
+  std::optional<Namespace> tenant;
   Routing routing;
   NetfilterSocket netfilter;
   FlowJanitor janitor;
-  Table table;
+  std::optional<Table> table;
   Veth veth;
-  Relays relays;
+  std::optional<Relays> relays;
 };
 
 Network::Network(boost::asio::io_context& io, const Claims& claims, const Settings& settings,
@@ -70,13 +77,19 @@ Network::Network(boost::asio::io_context& io, const Claims& claims, const Settin
 
 Network::~Network() = default;
 
+void Network::forget_stale_flows() const {
+  forget_flows(parts_->netfilter, [&](const TrackedFlow& flow) {
+    return misses_tenant(flow, parts_->claims) && parts_->routing.is_local(flow.destination);
+  });
+}
+
 sys::Fd Network::open_socket(int domain, int type) const {
-  return parts_->tenant.open_socket(domain, type);
+  return parts_->tenant->open_socket(domain, type);
 }
 
 Traffic Network::traffic() const {
   const Link link = parts_->veth.node_end().value_or(Link{});
-  const Traffic relayed = parts_->relays.traffic();
+  const Traffic relayed = parts_->relays->traffic();
   return {link.bytes_sent + relayed.bytes_in, link.bytes_received + relayed.bytes_out};
 }
 

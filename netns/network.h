@@ -50,6 +50,9 @@ class Network {
   // Leaves no link, rule or socket. The handlers that it cancels are harmless whether `io` runs again or not.
   ~Network();
 
+  // Clients that were sending to the tenant's ports before it came then find it. It can take 10 ms and more,
+  // and meanwhile holds up every unmount on the node, so it is for after the launch.
+  void forget_stale_flows() const;
   // A socket inside the tenant. It is close-on-exec; `type` may add SOCK_NONBLOCK.
   [[nodiscard]] sys::Fd open_socket(int domain, int type) const;
   [[nodiscard]] Traffic traffic() const;

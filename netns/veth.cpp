@@ -79,8 +79,22 @@ void Veth::configure(const Namespace& tenant, const Claims& claims) const {
   }
 }
 
+void Veth::cut() noexcept {
+  try {
+    node_.bring_down(node_.link(name_).index);
+    is_cut_ = true;
+  } catch (const std::exception&) {
+    remove();
+  }
+}
+
 void Veth::remove() const noexcept {
   try {
+    // A namespace that ends takes its links with it, and a kernel worker does the waiting. One that a
+    // closing connection keeps alive does not.
+    sys::Patience patience(std::chrono::milliseconds(is_cut_ ? 50 : 0));
+    while (node_.find_link(name_) && patience.wait()) {
+    }
     node_.remove_link(name_);
   } catch (const std::exception&) {
     // It ends with the tenant's namespace.

@@ -18,6 +18,8 @@ class Veth {
   Veth& operator=(const Veth&) = delete;
   ~Veth() { remove(); }
 
+  // No packet passes after this. The destructor then gives the link a moment to go with its namespace.
+  void cut() noexcept;
   // Nothing if the tenant has deleted its end.
   [[nodiscard]] std::optional<Link> node_end() const { return node_.find_link(name_); }
 
@@ -27,6 +29,7 @@ class Veth {
 
   const Routing& node_;
   std::string name_;
+  bool is_cut_ = false;
 };
 
 }  // namespace ranchshim::netns

@@ -84,7 +84,7 @@ shim_lib = static_library(
   'up/session.cpp',
   cpp_args: '-DRANCHSHIM_VERSION="@0@"'.format(meson.project_version()),
   implicit_include_directories: false,
-  dependencies: [tenants_dep, asio_dep, json_dep, dependency('spdlog'), dependency('openssl'), dependency('CLI11'), dependency('libseccomp')],
+  dependencies: [tenants_dep, asio_dep, json_dep, spdlog_dep, dependency('openssl'), dependency('CLI11'), dependency('libseccomp')],
 )
 shim_dep = declare_dependency(link_with: shim_lib, dependencies: tenants_dep)
 

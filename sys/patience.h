@@ -9,7 +9,9 @@ namespace ranchshim::sys {
 
 class Patience {
  public:
-  explicit Patience(std::chrono::milliseconds limit) : deadline_(std::chrono::steady_clock::now() + limit) {}
+  explicit Patience(std::chrono::microseconds limit)
+      : deadline_(std::chrono::steady_clock::now() + limit),
+        longest_pause_(std::min(limit / 50, std::chrono::microseconds(20'000))) {}
 
   // Sleeps, a little longer each time. False once the time is up.
   bool wait() {
@@ -17,14 +19,13 @@ class Patience {
       return false;
     }
     std::this_thread::sleep_for(pause_);
-    pause_ = std::min(pause_ * 2, longest_pause);
+    pause_ = std::min(pause_ * 2, longest_pause_);
     return true;
   }
 
  private:
-  static constexpr std::chrono::microseconds longest_pause{20'000};
-
   std::chrono::steady_clock::time_point deadline_;
+  std::chrono::microseconds longest_pause_;
   std::chrono::microseconds pause_{100};
 };
 

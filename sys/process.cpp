@@ -9,6 +9,7 @@
 
 #include <array>
 #include <cstdint>
+#include <set>
 
 #include "sys/directory.h"
 #include "sys/error.h"
@@ -27,6 +28,19 @@ pid_t raw_clone(int flags) {
 
 pid_t fork_into(int namespaces) {
   return namespaces == 0 ? check(::fork(), "start a process") : raw_clone(namespaces | SIGCHLD);
+}
+
+// False before Linux 5.9.
+bool close_ranges_around(const std::set<int>& kept) {
+  unsigned first = STDERR_FILENO + 1;
+  for (auto fd = kept.upper_bound(STDERR_FILENO); fd != kept.end(); ++fd) {
+    const auto next_kept = static_cast<unsigned>(*fd);
+    if (first < next_kept && ::close_range(first, next_kept - 1, 0) < 0) {
+      return false;
+    }
+    first = next_kept + 1;
+  }
+  return ::close_range(first, ~0U, 0) == 0;
 }
 
 // An exception must not unwind into the parent's half of the stack: noexcept ends the child instead.
@@ -128,6 +142,9 @@ std::string signal_name(int number) {
 }
 
 void close_other_fds(std::initializer_list<int> kept) {
+  if (close_ranges_around(kept)) {
+    return;
+  }
   const std::vector<std::string> names = Dir::open("/proc/self/fd").list();
   for (const std::string& name : names) {
     const int fd = parse_number<int>(name).value_or(0);

@@ -40,7 +40,7 @@ tenants_lib = static_library(
   'storage/swap.cpp',
   'storage/vetting.cpp',
   implicit_include_directories: false,
-  dependencies: [cgroups_dep, netns_dep, profiles_dep, json_dep, crypto_dep, dependency('tomlplusplus')],
+  dependencies: [cgroups_dep, netns_dep, profiles_dep, json_dep, crypto_dep, toml_dep],
 )
 tenants_dep = declare_dependency(link_with: tenants_lib, dependencies: [cgroups_dep, netns_dep, profiles_dep])
 

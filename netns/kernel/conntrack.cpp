@@ -8,6 +8,7 @@
 #include <linux/netlink.h>
 
 #include "sys/error.h"
+#include "sys/files.h"
 
 namespace ranchshim::netns {
 namespace {
@@ -59,6 +60,9 @@ Message deletion_of(Attributes entry) {
 }  // namespace
 
 void forget_flows(const NetfilterSocket& netfilter, const std::function<bool(const TrackedFlow&)>& is_stale) {
+  if (sys::read_file_if_exists("/proc/sys/net/netfilter/nf_conntrack_count") == "0\n") {
+    return;
+  }
   std::vector<Message> deletions;
   const Message query(conntrack_messages | IPCTNL_MSG_CT_GET, NLM_F_DUMP);
   const int listed = netfilter.dump(query, [&](Attributes entry) {

@@ -21,7 +21,7 @@ struct TrackedFlow {
   bool answered = false;
 };
 
-// Walks the whole table, which takes milliseconds even when it is empty.
+// Unless this namespace has no flow at all, it walks the whole machine's table, which takes milliseconds.
 void forget_flows(const NetfilterSocket& netfilter, const std::function<bool(const TrackedFlow&)>& is_stale);
 void forget_flows_of(const NetfilterSocket& netfilter, Address address);
 

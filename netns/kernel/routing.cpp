@@ -157,6 +157,15 @@ void Routing::bring_up(int link, const std::string& alias) const {
         fmt::format("bring link {} up", link));
 }
 
+void Routing::bring_down(int link) const {
+  const auto target = own(rtnl_link_alloc(), rtnl_link_put);
+  const auto changes = own(rtnl_link_alloc(), rtnl_link_put);
+  rtnl_link_set_ifindex(target.get(), link);
+  rtnl_link_unset_flags(changes.get(), IFF_UP);
+  check(rtnl_link_change(socket_.get(), target.get(), changes.get(), 0),
+        fmt::format("bring link {} down", link));
+}
+
 void Routing::remove_link(const std::string& name) const {
   const auto link = own(rtnl_link_alloc(), rtnl_link_put);
   rtnl_link_set_name(link.get(), name.c_str());

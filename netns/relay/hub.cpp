@@ -2,8 +2,6 @@
 
 #include <sys/epoll.h>
 
-#include <boost/asio/post.hpp>
-
 #include "netns/relay/waiting.h"
 
 namespace ranchshim::netns {
@@ -59,18 +57,6 @@ void Hub::stop() noexcept {
   }
   listeners_.reset();
   handlers_.clear();
-}
-
-void Hub::defer(std::function<void()> task) {
-  asio::post(io_, [self = shared_from_this(), task = std::move(task)] {
-    try {
-      if (self->tenant_ != nullptr) {
-        task();
-      }
-    } catch (const sys::Error& error) {
-      self->warn(error);
-    }
-  });
 }
 
 sys::Fd Hub::open_socket(Side side, int family, int type) {

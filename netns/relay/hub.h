@@ -52,8 +52,6 @@ class Hub : public std::enable_shared_from_this<Hub> {
   void watch(int listener, Handler handler);
   void start();
   void stop() noexcept;
-  // Runs `task` from the event loop, unless stopped by then. Its Error becomes a warning.
-  void defer(std::function<void()> task);
 
   [[nodiscard]] boost::asio::io_context& io() const { return io_; }
   // A non-blocking socket. Empty, with a warning, where there is none to be had.

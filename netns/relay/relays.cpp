@@ -41,10 +41,6 @@ Relays::Relays(boost::asio::io_context& io, const Namespace& tenant, const Claim
   }
 }
 
-void Relays::defer(std::function<void()> task) const {
-  hub_->defer(std::move(task));
-}
-
 void Relays::watch(int fd, std::function<void()> task) const {
   hub_->watch(fd, std::move(task));
 }

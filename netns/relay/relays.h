@@ -27,9 +27,7 @@ class Relays {
   Relays& operator=(const Relays&) = delete;
   ~Relays() { stop(); }
 
-  // Runs `task` from the event loop, if this object is still there. Its Error becomes a warning.
-  void defer(std::function<void()> task) const;
-  // Likewise, whenever `fd` is readable.
+  // Runs `task` from the event loop whenever `fd` is readable. Its Error becomes a warning.
   void watch(int fd, std::function<void()> task) const;
   [[nodiscard]] Traffic traffic() const;
 

@@ -57,7 +57,7 @@ class WorkloadUsage : public CLI::Formatter {
 
 class CommandLine {
  public:
-  CommandLine() {
+  explicit CommandLine(std::span<const Command> commands) : commands_(commands) {
     app_.set_version_flag("--version", "ranchshim " RANCHSHIM_VERSION);
     app_.footer(
         "Examples:\n"
@@ -159,20 +159,27 @@ class CommandLine {
   CLI::App app_{
       "Gives each Rancher, k3s or RKE2 instance on a node its own network, ports, cgroups and data.",
       "ranchshim"};
-  std::span<const Command> commands_ = all_commands();
+  std::span<const Command> commands_;
   std::vector<Action> actions_;  // in the order of `commands_`
   std::string log_level_ = "info";
   std::string log_format_ = "text";
 };
 
+// Declaring every command to CLI11 would be a noticeable part of a launch.
+std::span<const Command> commands_for(const Words& arguments) {
+  const std::span<const Command> all = all_commands();
+  const auto named = std::ranges::find(all, arguments.empty() ? "" : arguments.front(), &Command::name);
+  return named == all.end() ? all : std::span(named, 1);
+}
+
 }  // namespace
 
 Grammar command_line_grammar() {
-  return CommandLine().grammar();
+  return CommandLine(all_commands()).grammar();
 }
 
 int run_command_line(std::vector<std::string> arguments) {
-  CommandLine command_line;
+  CommandLine command_line(commands_for(arguments));
   try {
     sys::fill_standard_fds();
     return command_line.run(std::move(arguments));

@@ -85,6 +85,7 @@ Instance::Instance(Loop& loop, const Tenancy& tenancy, Listener listener,
 Instance::~Instance() {
   kill();
   init_.wait();
+  users_.reset();  // it would keep the network namespace alive
   network_.reset();
   try {
     tree_.remove();
@@ -119,6 +120,14 @@ sys::ExitStatus Instance::conclude(sys::ExitStatus init_status) {
   return workload_status_.value_or(init_status);
 }
 
+void Instance::forget_stale_flows() const {
+  try {
+    network_->forget_stale_flows();
+  } catch (const sys::Error& error) {
+    log::warn(error);
+  }
+}
+
 void Instance::read_messages() {
   while (channel_.is_readable()) {
     const auto delivery = receive(channel_);
@@ -129,6 +138,7 @@ void Instance::read_messages() {
       return;
     }
     if (std::holds_alternative<message::Started>(delivery->message)) {
+      forget_stale_flows();
       listener_.on_started();
     } else if (const auto* exited = std::get_if<message::Exited>(&delivery->message)) {
       workload_status_ = exited->status;

@@ -43,6 +43,7 @@ class Instance {
  private:
   Instance(Loop& loop, const Tenancy& tenancy, Listener listener, std::pair<sys::Channel, sys::Channel> ends);
 
+  void forget_stale_flows() const;
   void read_messages();
 
   Listener listener_;

@@ -63,7 +63,9 @@ RuntimeEntry::RuntimeEntry(const std::string& name) : dir_(make_entry(name)), lo
   // What a killed launcher wrote last must be corrected before we vouch for the status.
   if (const auto text = dir_.read_if_exists(status_file)) {
     try {
-      publish(as_stopped(parse_status(*text, status_file)));
+      if (const Status last = parse_status(*text, status_file); last.state != State::stopped) {
+        publish(as_stopped(last));
+      }
     } catch (const sys::Error&) {
       dir_.remove_tree(status_file);
     }

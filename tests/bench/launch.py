@@ -47,8 +47,8 @@ def write_bundle(node: Node, name: str, network: Mapping[str, str]) -> str:
     return bundle
 
 
-def run_subject(node: Node) -> list[str]:
-    return ["ranchshim", "run", "-c", node.tenant("acme", SETTINGS).file, "--", *STAMP]
+def run_subject(node: Node, name: str = "acme", toml: str = "") -> list[str]:
+    return ["ranchshim", "run", "-c", node.tenant(name, SETTINGS + toml).file, "--", *STAMP]
 
 
 def time_launches(node: Node, commands: Mapping[str, list[str]], rounds: int = ROUNDS) -> tuple[Samples, Samples]:
@@ -62,6 +62,7 @@ def beside_peers() -> None:
     with Node() as node:
         alone, wired = write_bundle(node, "alone", {}), write_bundle(node, "wired", {"path": "/run/netns/bench"})
         commands = {"ranchshim": run_subject(node)}
+        commands["ranchshim with a port range"] = run_subject(node, "globex", "network.port_range = 'auto'")
         for runtime in ("crun", "runc"):
             commands[f"{runtime}, no network"] = [runtime, "run", "--bundle", alone, "bench"]
             commands[f"{runtime} with CNI"] = [*WITH_CNI, runtime, "run", "--bundle", wired, "bench"]

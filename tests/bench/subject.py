@@ -9,9 +9,9 @@ from support.up import Up
 
 PROBE = f"{places.NODE_BUILD}/tests/probe"
 MEMORY, CPUS, PIDS = 512 << 20, 2, 500
-# The seccomp filter and the DNS relay are on by default. A range is the default on a host.
+# The seccomp filter and the DNS relay are on by default.
 SETTINGS = f"""
-network = {{ port_range = "auto", publish = {{ iperf = 5201, echo = 7 }} }}
+network.publish = {{ iperf = 5201, echo = 7 }}
 resources = {{ memory = {MEMORY}, cpu = {CPUS}, pids = {PIDS} }}
 """
 NEIGHBOURS = 299
@@ -19,7 +19,7 @@ NEIGHBOURS = 299
 
 @contextmanager
 def crowd(node: Node) -> Iterator[None]:
-    """Idle tenants with the same settings."""
+    """Idle tenants with the same settings, and a port range each."""
     up = Up(node, "/srv/crowd")
     names = [f"t{number:03}" for number in range(NEIGHBOURS)]
     for name in names:

@@ -34,7 +34,8 @@ constexpr std::string_view changes =
     "umount2 "
     "unlinkat unshare write";
 constexpr std::string_view others =
-    "epoll_create1 epoll_ctl eventfd2 faccessat2 getdents64 getrandom newfstatat openat read readlink "
+    "close_range epoll_create1 epoll_ctl eventfd2 faccessat2 getdents64 getrandom newfstatat openat read "
+    "readlink "
     "readlinkat recvfrom recvmsg setsockopt signalfd4 statfs timerfd_create";
 constexpr int listener_fd = 200;
 
