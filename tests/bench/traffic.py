@@ -13,7 +13,7 @@ from support.machine import Host
 from support.node import Node
 from support.waiting import wait_for
 
-ROUNDS = 9
+ROUNDS = 21
 SECONDS = 1
 ROUND_TRIPS = 10_000
 # Where the scheduler puts the two ends would otherwise decide the result.
