@@ -79,11 +79,15 @@ def in_a_crowd() -> None:
             return time_launches(node, {"ranchshim": run_subject(node)}, rounds)[0]["ranchshim"]
 
         alone = measure(ROUNDS // 2)
-        with crowd(node):
+        with crowd(node) as start_time:
             crowded = measure(ROUNDS)
+            began = time.monotonic()
+        stop_time = time.monotonic() - began
         time.sleep(5)
         alone += measure(ROUNDS - len(alone))
     figures.compare("Launch to the first instruction, ms", {f"Tenant {NEIGHBOURS + 1}": crowded, "Tenant 1": alone})
+    rows = [["First start, until all are ready", f"{start_time:.1f}"], ["Stop", f"{stop_time:.1f}"]]
+    figures.print_table([f"`up` with {NEIGHBOURS} tenants", "Seconds"], rows)
 
 
 def at_rest(seconds: int = 10) -> None:

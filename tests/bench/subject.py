@@ -1,5 +1,6 @@
 """The tenant that is measured, and the crowd that it is measured in."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,13 +19,15 @@ NEIGHBOURS = 299
 
 
 @contextmanager
-def crowd(node: Node) -> Iterator[None]:
-    """Idle tenants with the same settings, and a port range each."""
+def crowd(node: Node) -> Iterator[float]:
+    """Idle tenants with the same settings, and a port range each. Gives the seconds that they took to start."""
     up = Up(node, "/srv/crowd")
     names = [f"t{number:03}" for number in range(NEIGHBOURS)]
     for name in names:
         up.add(name, SETTINGS, ["sleep", "infinity"])
+    began = time.monotonic()
     up.start().process.wait_output("ranchshim: tenants: ", 600)
+    took = time.monotonic() - began
     up.wait_ready(*names)
-    yield
+    yield took
     up.stop(600)

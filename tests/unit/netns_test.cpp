@@ -106,6 +106,45 @@ TEST_CASE("two publications share a host port only with different protocols or a
   CHECK(outcome() == "no error");
 }
 
+TEST_CASE("any two ranges read back the same, and overlap just where they share a port") {
+  std::mt19937 random(3);
+  const auto any_range = [&] {
+    const auto [first, last] = std::minmax({65535 - random() % 60, 65535 - random() % 60});
+    return PortRange{static_cast<Port>(first), static_cast<Port>(last)};
+  };
+  for (int round = 0; round < 1000; ++round) {
+    const PortRange one = any_range();
+    const PortRange other = any_range();
+    REQUIRE(parse_port_range(to_string(one)) == one);
+    bool share = false;
+    for (unsigned port = one.first; port <= one.last; ++port) {
+      share = share || (port >= other.first && port <= other.last);
+    }
+    REQUIRE(one.overlaps(other) == share);
+  }
+}
+
+TEST_CASE("any ports that fit a range get numbers of their own, outside its forwarded part") {
+  std::mt19937 random(4);
+  for (int round = 0; round < 1000; ++round) {
+    const auto first = static_cast<Port>(1024 + random() % 60000);
+    const PortRange range{first, static_cast<Port>(first + 9 + random() % 100)};
+    std::vector<Publication> wanted;
+    for (Port index = 0; index < publishing_ports; ++index) {
+      if (const auto choice = random() % 3; choice > 0) {
+        wanted.push_back(tcp(std::to_string(index), 80));
+        wanted.back().host_port = choice == 1 ? std::optional<Port>(first + 9 - index) : std::nullopt;
+      }
+    }
+    std::set<Port> given;
+    for (std::size_t index = 0; const Port port : host_ports(wanted, range)) {
+      REQUIRE(port == wanted[index++].host_port.value_or(port));
+      REQUIRE((port >= first && port < first + publishing_ports && given.insert(port).second));
+    }
+    REQUIRE(given.size() == wanted.size());
+  }
+}
+
 TEST_CASE("picking offers every free address of the pool once, whatever the seed") {
   const Subnet pool = parse_subnet("198.19.255.0/24");
   std::mt19937 random(1);
