@@ -53,11 +53,16 @@ class Network::Parts {
     table.reset();
   }
 
-  void restore_table(const Settings& settings) const {
-    if (table->restore(firewall_chains(claims, settings)) && settings.warn) {
-      settings.warn(sys::Error("another program removed the tenant's nftables rules; they are back",
-                               "before Linux 5.12, `nft flush ruleset` leaves tenants unfiltered for a "
-                               "moment: flush your own tables by name"));
+  void restore_table(const Settings& settings) {
+    try {
+      if (table->restore(firewall_chains(claims, settings)) && settings.warn) {
+        settings.warn(sys::Error("another program removed the tenant's nftables rules; they are back",
+                                 "before Linux 5.12, `nft flush ruleset` leaves tenants unfiltered for a "
+                                 "moment: flush your own tables by name"));
+      }
+    } catch (const sys::Error& error) {
+      veth.cut();
+      throw error.with_hint("the tenant's link is down, since it would be unfiltered: restart the tenant");
     }
   }
 

@@ -68,7 +68,9 @@ void Tenancy::make_data_dir() {
 
 void Tenancy::save_record(const std::optional<tenants::Identity>& last) const {
   tenants::Identity record = identity_;
-  for (const tenants::Volume& volume : plan_.config.storage.mounts) {
+  // A data-dir of the user's may also lie on a volume that was carried in.
+  for (const tenants::Volume& volume :
+       record.cluster_dir ? plan_.mounts.volumes : plan_.config.storage.mounts) {
     record.volumes.push_back(volume.target);
   }
   // A tenant of `up` that is run once by hand has no range meanwhile, but must get its ports back.

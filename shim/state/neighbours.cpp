@@ -1,15 +1,16 @@
 #include "shim/state/neighbours.h"
 
 #include "shim/state/registry.h"
-#include "tenants/places.h"
+#include "tenants/storage/layout.h"
 
 namespace ranchshim::shim {
 
 std::vector<Status> tenants_around(const std::set<sys::Path>& data_dirs) {
   std::vector<Status> tenants = all_tenants();
-  std::set<sys::Path> searched{tenants::default_data_parent};
+  std::set<sys::Path> searched;
   for (const sys::Path& data_dir : data_dirs) {
-    if (searched.insert(data_dir.parent_path()).second) {
+    // What lies beside /var/lib/rancher belongs to other programs.
+    if (!tenants::is_in_place(data_dir) && searched.insert(data_dir.parent_path()).second) {
       for (const tenants::StoredTenant& stored : tenants::tenants_stored_in(data_dir.parent_path())) {
         tenants.push_back(Status::of(stored.identity, stored.data_dir));
       }

@@ -28,6 +28,22 @@ bool will_be_made(const MountPlan& plan, const sys::Path& inside) {
          std::any_of(plan.volumes.begin(), plan.volumes.end(), leads_to);
 }
 
+// False where nothing is there. Throws for something that cannot be run.
+bool is_command(const Plan& plan, const sys::Path& path) {
+  const std::string& program = plan.workload.command.front();
+  const Sight sight = resolve(plan.mounts, path);
+  const auto status = status_of(sight);
+  if (status && (!S_ISREG(status->st_mode) || ::access(sight.outside->c_str(), X_OK) < 0)) {
+    throw CommandError::from_errno(program, EACCES);
+  }
+  if (!status && sight.cover && sys::stat_path(path)) {
+    throw CommandError(sys::Error(fmt::format("cannot run \"{}\": {} is hidden by the tenant's own {}",
+                                              program, sight.inside, *sight.cover),
+                                  "move it elsewhere, or bring it in with storage.mounts", ENOENT));
+  }
+  return status.has_value();
+}
+
 }  // namespace
 
 CommandError CommandError::from_errno(const std::string& program, int code) {
@@ -91,22 +107,18 @@ void require_command(const Plan& plan) {
     return;
   }
   const std::string& program = plan.workload.command.front();
-  CommandError failure = CommandError::from_errno(program, ENOENT);
+  auto failure = std::make_exception_ptr(CommandError::from_errno(program, ENOENT));
   for (const sys::Path& candidate : command_candidates(program, plan.workload.environment)) {
-    const sys::Path path = plan.workload.workdir / candidate;
-    const Sight sight = resolve(plan.mounts, path);
-    if (const auto status = status_of(sight)) {
-      if (S_ISREG(status->st_mode) && ::access(sight.outside->c_str(), X_OK) == 0) {
+    try {
+      if (is_command(plan, plan.workload.workdir / candidate)) {
         return;
       }
-      failure = CommandError::from_errno(program, EACCES);
-    } else if (sight.cover && sys::stat_path(path)) {
-      failure = CommandError(sys::Error(fmt::format("cannot run \"{}\": {} is hidden by the tenant's own {}",
-                                                    program, sight.inside, *sight.cover),
-                                        "move it elsewhere, or bring it in with storage.mounts", ENOENT));
+    } catch (const sys::Error&) {
+      // As in a shell, the search goes on, past a dead mount too.
+      failure = std::current_exception();
     }
   }
-  throw CommandError(failure);
+  std::rethrow_exception(failure);
 }
 
 }  // namespace ranchshim::tenants

@@ -5,6 +5,7 @@ namespace ranchshim::tenants {
 namespace {
 
 constexpr std::string_view health_key = "health.listen";
+constexpr const char* own_port = "give each tenant a port of its own";
 
 struct Tenant {
   const Plan* plan;
@@ -29,8 +30,9 @@ std::vector<netns::Publication> bound_ports(const Plan& plan) {
   for (netns::Publication& port : ports) {
     port.name.insert(0, "network.publish.");
   }
-  if (const auto& listen = plan.config.health.listen) {
-    // An IPv6 address counts as every address.
+  // Of the IPv6 addresses only :: takes IPv4 ports too.
+  if (const auto& listen = plan.config.health.listen;
+      listen && (!listen->address.is_v6 || to_string(listen->address) == "::")) {
     const netns::Address address =
         listen->address.is_v6 ? netns::Address{} : netns::parse_address(to_string(listen->address));
     ports.push_back({.name = std::string(health_key),
@@ -50,7 +52,7 @@ std::optional<sys::Error> port_conflict(const Tenant& tenant, const Tenant& othe
     if (taken) {
       return clash(*tenant.plan, port.name, fmt::format("port {} belongs to", *port.host_port), *other.plan,
                    port.name == health_key
-                       ? "give each tenant a port of its own"
+                       ? own_port
                        : "give it another host_port, or give each tenant a network.port_range");
     }
   }
@@ -77,6 +79,10 @@ std::optional<sys::Error> conflict(const Tenant& later, const Tenant& earlier) {
         plan, "network.port_range",
         fmt::format("{} overlaps {} of", to_string(*plan.claims.range), to_string(*other.claims.range)),
         other, R"(give one of them another range, or "auto")");
+  }
+  if (const auto& listen = plan.config.health.listen; listen && listen == other.config.health.listen) {
+    return clash(plan, std::string(health_key), fmt::format("{} belongs to", to_string(*listen)), other,
+                 own_port);
   }
   auto error = port_conflict(later, earlier);
   return error ? error : port_conflict(earlier, later);

@@ -2,6 +2,7 @@
 // changes nothing and needs no privilege.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,13 +31,17 @@ struct Notice {
   std::string hint;
 };
 
+// The user's files are read at each start, but ports, checks and the record are planned once, on these.
+using PinnedSettings = std::map<std::string_view, std::string>;
+
 // For a profile other than "none". The settings files are generated at each start, from its ports and limits.
 struct KubernetesPlan {
   std::vector<OwnFile> own_files;
   bool own_files_readable = true;
   std::optional<netns::Address> node_address;
   std::optional<sys::Path> cluster_dir;  // its data-dir, where the user has chosen one
-  Settings settings;                     // the user's, and the generated ones that are known beforehand
+  PinnedSettings pinned;
+  Settings settings;  // the user's, and the generated ones that are known beforehand
 };
 
 struct Plan {

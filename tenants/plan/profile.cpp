@@ -140,6 +140,7 @@ void apply_profile(Plan& plan, const Surroundings& here) {
   const GeneratedSettings settings = foreseen_settings(plan, {});
   check_settings_location(plan, settings.effective);
   plan.kubernetes.settings = settings.effective;
+  plan.kubernetes.pinned = pinned_settings(profile, settings.effective);
   check_data_location(plan);
   follow_listen_ports(plan);
   plan.network.inner_subnets = ipv4_subnets(settings.inner_ranges);

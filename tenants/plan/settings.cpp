@@ -36,18 +36,6 @@ GeneratedSettings generate(const Plan& plan, const std::vector<netns::Publicatio
   return generate_settings(*plan.profile, plan.config.kubernetes, own, facts);
 }
 
-// The user's files are read at each start, but ports, checks and the record only when the launcher starts.
-void require_as_planned(const Plan& plan, const Settings& effective) {
-  for (const std::string_view key : {plan.profile->api_port_setting, std::string_view("data-dir")}) {
-    const Settings::Value* const now = effective.last(key);
-    const Settings::Value* const planned = plan.kubernetes.settings.last(key);
-    if (now != nullptr && (planned == nullptr || planned->text != now->text)) {
-      throw sys::Error(fmt::format("{}: {} has changed since the launcher started", now->source, key),
-                       "start the launcher again, so that it plans for the new value");
-    }
-  }
-}
-
 }  // namespace
 
 void probe_own_files(Plan& plan) {
@@ -60,6 +48,15 @@ void probe_own_files(Plan& plan) {
     plan.kubernetes.own_files_readable = false;
     plan.notices.push_back({error.what(), "run as root to see how your own settings combine with these"});
   }
+}
+
+PinnedSettings pinned_settings(const Profile& profile, const Settings& effective) {
+  PinnedSettings pinned;
+  for (const std::string_view key : {profile.api_port_setting, std::string_view("data-dir")}) {
+    const Settings::Value* const value = effective.last(key);
+    pinned[key] = value != nullptr ? value->text : "";
+  }
+  return pinned;
 }
 
 GeneratedSettings foreseen_settings(const Plan& plan, const cgroups::Ceiling& ceiling) {
@@ -78,7 +75,12 @@ std::vector<GeneratedFile> settings_files(const Plan& plan, const Identity& iden
     }
   }
   const GeneratedSettings generated = generate(plan, identity.ports, identity.range, ceiling);
-  require_as_planned(plan, generated.effective);
+  for (const auto& [key, value] : pinned_settings(*plan.profile, generated.effective)) {
+    if (value != plan.kubernetes.pinned.at(key)) {
+      throw sys::Error(fmt::format("the setting {} has changed since the launcher started", key),
+                       "start the launcher again, so that it plans for the new value");
+    }
+  }
   for (const SettingsFile& file : generated.files) {
     files.push_back({plan.profile->settings_directory / file.path, to_settings_file(file.settings), 0600});
   }

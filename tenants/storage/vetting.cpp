@@ -122,8 +122,12 @@ void require_no_data_elsewhere(const std::string& name, const sys::Path& default
 }
 
 void require_datastore_inside(const sys::Dir& data_dir, const Identity& identity) {
+  const auto private_files = data_dir.subdir_if_exists(private_folder);
   for (const sys::Path& place : datastore_places(identity)) {
-    const sys::Path target = resolve_as_tenant(data_dir, data_mount_point, place);
+    sys::Path target = resolve_as_tenant(data_dir, data_mount_point, place);
+    if (private_files && !sys::is_within(target, data_mount_point)) {
+      target = resolve_as_tenant(*private_files, "/", target);
+    }
     const bool is_mounted = std::ranges::any_of(
         identity.volumes, [&](const sys::Path& volume) { return sys::is_within(target, volume); });
     // A launch has refused a cluster_dir that is neither private nor on a volume.

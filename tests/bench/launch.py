@@ -11,6 +11,7 @@ from support import places
 from support.node import Node
 
 ROUNDS = 21
+RANGE = "network.port_range = 'auto'"
 STAMP = [PROBE, "stamp"]
 WITH_CNI = [f"{places.NODE_SOURCE}/tests/bench/with-cni", f"{places.NODE_DEBIAN}/usr/lib/cni"]
 
@@ -62,7 +63,7 @@ def beside_peers() -> None:
     with Node() as node:
         alone, wired = write_bundle(node, "alone", {}), write_bundle(node, "wired", {"path": "/run/netns/bench"})
         commands = {"ranchshim": run_subject(node)}
-        commands["ranchshim with a port range"] = run_subject(node, "globex", "network.port_range = 'auto'")
+        commands["ranchshim with a range and traffic"] = [*run_subject(node, "globex", RANGE), node.outside.address]
         for runtime in ("crun", "runc"):
             commands[f"{runtime}, no network"] = [runtime, "run", "--bundle", alone, "bench"]
             commands[f"{runtime} with CNI"] = [*WITH_CNI, runtime, "run", "--bundle", wired, "bench"]
@@ -76,7 +77,7 @@ def in_a_crowd() -> None:
     with Node() as node:
 
         def measure(rounds: int) -> list[float]:
-            return time_launches(node, {"ranchshim": run_subject(node)}, rounds)[0]["ranchshim"]
+            return time_launches(node, {"ranchshim": run_subject(node, toml=RANGE)}, rounds)[0]["ranchshim"]
 
         alone = measure(ROUNDS // 2)
         with crowd(node) as start_time:
@@ -92,7 +93,7 @@ def in_a_crowd() -> None:
 
 def at_rest(seconds: int = 10) -> None:
     with Node() as node:
-        status = node.tenant("acme", SETTINGS).start().wait_ready().status()
+        status = node.tenant("acme", SETTINGS + RANGE).start().wait_ready().status()
 
         def total(file: str, *keys: str) -> int:
             texts = [node.path(f"/proc/{status[pid]}/{file}").read_text() for pid in ("launcher_pid", "pid")]

@@ -1,6 +1,6 @@
 // The benchmark's workloads. It is linked statically, so that little comes before its first instruction.
 //
-// usage: probe stamp                       prints CLOCK_MONOTONIC, in nanoseconds
+// usage: probe stamp [ADDRESS]             prints CLOCK_MONOTONIC, in nanoseconds; then sends a datagram
 //        probe echo PORT                   answers each byte of one connection after another
 //        probe ping ADDRESS PORT COUNT     prints the median round trip, in nanoseconds
 #include <arpa/inet.h>
@@ -54,6 +54,11 @@ int open_socket() {
   }
 }
 
+void greet(const sockaddr_in& peer) {
+  const int fd = ::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+  require(::sendto(fd, "", 1, 0, reinterpret_cast<const sockaddr*>(&peer), sizeof peer) == 1);
+}
+
 long long ping(const sockaddr_in& server, std::size_t count) {
   const int fd = open_socket();
   require(count > 0 && ::connect(fd, reinterpret_cast<const sockaddr*>(&server), sizeof server) == 0);
@@ -74,6 +79,9 @@ int main(int argc, char** argv) {
   const std::string_view job = argc > 1 ? argv[1] : "";
   if (job == "stamp") {
     std::printf("%lld\n", now());
+    if (argc == 3) {
+      greet(endpoint(argv[2], "9"));
+    }
   } else if (job == "echo" && argc == 3) {
     echo(endpoint("0.0.0.0", argv[2]));
   } else if (job == "ping" && argc == 5) {

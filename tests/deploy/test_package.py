@@ -19,6 +19,7 @@ def test_the_package_runs_etcd_without_the_checkout_and_a_purge_keeps_the_data(n
         "/usr/share/man/man8/ranchshim.8.gz",
         "/usr/share/ranchshim/tenant.schema.json",
         "/usr/share/doc/ranchshim/deploy.md",
+        "/usr/share/doc/ranchshim/licenses/libspdlog-dev",
     } <= set(files)
     assert "libmnl0" in node.run("dpkg-query", "--show", "--showformat=${Depends}", "ranchshim").stdout
     assert "ranchshim" not in node.run("systemd-analyze", "verify", "--man=no", "ranchshim@acme.service").stderr

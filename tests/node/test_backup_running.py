@@ -125,6 +125,7 @@ def test_a_backup_that_hangs_loses_its_hold_and_then_fails(node):
         ("storage.mounts = [{ source = '/srv/fast', target = '/var/lib/rancher/k3s/server/db' }]", "true"),
         ("", "ln -s /srv/fast /var/lib/rancher/k3s"),
         (f"{OWN_DATA_DIR}storage.mounts = [{{ source = '/srv/fast', target = '/mnt' }}]", "true"),
+        (f"{OWN_DATA_DIR}storage.private = ['/mnt']", "mkdir /mnt/k3s; ln -s /srv/fast /mnt/k3s/server"),
     ],
 )
 def test_a_backup_that_would_lack_the_datastore_is_refused_before_the_workload_is_stopped(node, toml, script):

@@ -144,3 +144,11 @@ def test_a_command_whose_output_is_lost_says_so_and_fails(node, command):
     result = node.run("sh", "-c", f"ranchshim {command} >/dev/full", check=False)
 
     assert result.returncode == 1 and "stdout: No space left on device" in result.stderr
+
+
+def test_a_dead_mount_on_the_path_is_passed_over(node):
+    node.path("/srv/dead").mkdir()
+    stale = ["strace", "-o/dev/null", "--trace-path=/srv/dead", "--inject=all:error=ESTALE"]
+    run = ["ranchshim", "run", "--name=acme", "--set=env.PATH=/srv/dead:/usr/bin", "--", "echo", "ran"]
+
+    assert node.run(*stale, *run, env={"LSAN_OPTIONS": "detect_leaks=0"}).stdout == "ran\n"

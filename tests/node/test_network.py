@@ -146,6 +146,20 @@ def test_a_plain_table_is_put_back_after_each_flush_with_a_warning(node):
         assert talk(udp_client(node.outside, node.address, 514), server) == node.outside.address
 
 
+@pytest.mark.heavy
+def test_a_tenant_whose_plain_table_cannot_be_put_back_is_cut_off(node):
+    tenant = node.tenant("acme", PUBLISHED).start(env=KERNELS["plain-table"]).wait_ready()
+    strace = node.spawn(
+        "strace", "--trace=sendto", "--inject=sendto:error=ENOMEM:when=1", "-p", tenant.status()["launcher_pid"]
+    )
+    strace.wait_output("attached")
+
+    nft(node, "flush ruleset")
+
+    tenant.launcher.wait_output("the tenant's link is down")
+    assert ["UP" in link["flags"] for name, link in links(node).items() if name.startswith("rshim")] == [False]
+
+
 def test_an_owned_table_survives_a_flush_and_ends_with_its_launcher(node):
     before = network_objects(node)
     tenant = node.tenant("acme", PUBLISHED).start()

@@ -229,13 +229,17 @@ def test_kubeconfig_says_why_there_is_none(node):
 
 
 @pytest.mark.heavy
-def test_a_restart_refuses_a_listen_port_that_the_launcher_has_not_planned_for(node):
-    node.write("/srv/k3s/config.yaml", "debug: true\n")
+@pytest.mark.parametrize(
+    "key, before, after",
+    [("https-listen-port", "debug: true", "https-listen-port: 7443"), ("data-dir", "data-dir: /var/lib/rancher/b", "")],
+)
+def test_a_restart_refuses_a_change_to_a_setting_that_the_plan_rests_on(node, key, before, after):
+    node.write("/srv/k3s/config.yaml", before)
     mount = "storage.mounts = [{ source = '/srv/k3s', target = '/etc/rancher/k3s' }]"
     tenant = idle_tenant(node, "k3s", f"{mount}\nlifecycle = {{ restart = 'always', backoff_max = '50ms' }}")
-    tenant.start().wait_ready()
+    tenant.start("--", "k3s", "server", "-d", "/var/lib/rancher/a").wait_ready()
 
-    node.write("/srv/k3s/config.yaml", "https-listen-port: 7443\n")
+    node.write("/srv/k3s/config.yaml", after)
     tenant.exec("kill", "2", check=False)
 
-    tenant.launcher.wait_output("https-listen-port has changed since the launcher started")
+    tenant.launcher.wait_output(f"{key} has changed since the launcher started")

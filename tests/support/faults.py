@@ -3,8 +3,10 @@
 import difflib
 import itertools
 import re
+import select
 import shutil
 import signal
+import socket
 import subprocess
 from collections import Counter
 from typing import Literal
@@ -18,6 +20,7 @@ RECORD = f"{DATA}/.ranchshim/identity.json"
 SETTINGS = """
 network.publish = { web = 80, log = { port = 514, protocol = "udp" } }
 resources = { memory = "256Mi", cpu = 1, pids = 500 }
+network.allow_node_ports = [7001]
 security.drop_capabilities = ["CAP_SYS_BOOT"]
 """
 # What the workload sees of its identity and its confinement. A step that fails in silence shows here.
@@ -25,7 +28,9 @@ PORTRAIT = [
     f"{places.NODE_DEBIAN}/bin/busybox",
     "sh",
     "-ec",
-    """
+    f"""
+    for port in 7000 7001; do nc {Node.address} $port >/dev/null 2>&1 & done
+    grep -s hierarchical_memory_limit /sys/fs/cgroup/memory/memory.stat || true
     cat /etc/machine-id /etc/hostname /etc/hosts /etc/resolv.conf /proc/self/cgroup /proc/self/uid_map
     cat /proc/sys/kernel/hostname /proc/net/route /proc/net/fib_trie /sys/class/net/eth0/mtu
     grep MemTotal /proc/meminfo
@@ -41,6 +46,10 @@ Calls = Literal["changes", "all"]
 Side = Literal["launcher", "tenant"]
 
 
+def _was_reached(listener: socket.socket) -> bool:
+    return bool(select.select([listener], [], [], 0)[0])
+
+
 class Victim:
     """A tenant whose workload prints its portrait and ends."""
 
@@ -48,6 +57,7 @@ class Victim:
         self.node = node
         self.command = ["ranchshim", "run", "-c", node.tenant("acme", SETTINGS + toml).file, "--", *PORTRAIT]
         self.before = node.snapshot()
+        self.forbidden, self.allowed = (node.listen(node.address, port) for port in (7000, 7001))
 
     def record(self) -> bytes | None:
         file = self.node.path(RECORD)
@@ -65,6 +75,7 @@ class Victim:
         portrait = self.node.run(*self.command).stdout
         assert portrait.startswith(seen), "\n".join(difflib.unified_diff(portrait.split("\n"), seen.split("\n")))
         assert record == self.record() or not (record or seen)
+        assert not _was_reached(self.forbidden), "the workload ran unfiltered"
         self.assert_nothing_is_left()
         return portrait
 
@@ -93,6 +104,7 @@ class Victim:
                 self.recover("")
         assert not problems, "\n".join(problems)
         assert first_start or len(portraits) == 1
+        assert _was_reached(self.allowed)
         return hits
 
     def _judge(self, harm: Harm, call: str, result: "subprocess.CompletedProcess[str]") -> None:

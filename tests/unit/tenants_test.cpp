@@ -7,6 +7,7 @@
 #include "shim/supervisor/diagnosis.h"
 #include "tenants/config/files.h"
 #include "tenants/config/load.h"
+#include "tenants/plan/conflicts.h"
 #include "tenants/plan/generated.h"
 #include "tenants/plan/ports.h"
 #include "tenants/profiles/signatures.h"
@@ -148,6 +149,8 @@ TEST_CASE("tenants that cannot share a node are told apart from those that can")
       {"health.listen = ':9465'", "health.listen = '127.0.0.1:9465'", "health.listen: port 9465 belongs to"},
       {"health.listen = ':20050'", "network.port_range = '20000-20099'", "health.listen: port 20050"},
       {"health.listen = '127.0.0.1:9465'", "health.listen = '127.0.0.2:9465'", ""},
+      {"health.listen = '[::1]:9465'", "health.listen = '127.0.0.1:9465'", ""},
+      {"health.listen = '[::1]:9465'", "health.listen = '[::1]:9465'", "health.listen"},
       {"network.publish.a = 80", "network.publish.b = { port = 80, protocol = 'udp' }", ""},
   }));
   const auto errors =
