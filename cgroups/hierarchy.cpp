@@ -49,12 +49,9 @@ std::optional<sys::Path> folder_in(const sys::MountEntry& mount, const sys::Path
   }
   sys::Path folder = mount.point;
   for (; name != cgroup.end(); ++name) {
-    if (*name == "..") {
-      return std::nullopt;
-    }
     folder /= *name;
   }
-  return folder;
+  return std::count(folder.begin(), folder.end(), "..") == 0 ? std::optional(folder) : std::nullopt;
 }
 
 std::optional<Hierarchy> find_hierarchy(const Membership& member, const sys::MountTable& mounts) {

@@ -31,8 +31,15 @@ bool remove_leftovers(const Routing& routing, const NetfilterSocket& netfilter, 
   }
   // Connections that are still closing can keep a namespace, and so its link, for minutes.
   routing.remove_link(link);
-  if (has_table(netfilter, table)) {
-    remove_table(netfilter, table);
+  // A LinkGuard may own the table a moment longer.
+  for (sys::Patience guard(dying_time); has_table(netfilter, table);) {
+    try {
+      remove_table(netfilter, table);
+    } catch (const sys::Error& error) {
+      if (error.code() != EPERM || !guard.wait()) {
+        throw;
+      }
+    }
   }
   return true;
 }

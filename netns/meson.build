@@ -17,6 +17,7 @@ netns_lib = static_library(
   'kernel/table.cpp',
   'kernel/table_news.cpp',
   'labels.cpp',
+  'link_guard.cpp',
   'network.cpp',
   'relay/datagram.cpp',
   'relay/dns.cpp',

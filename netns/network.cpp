@@ -1,6 +1,7 @@
 #include "netns/network.h"
 
 #include "netns/firewall.h"
+#include "netns/link_guard.h"
 #include "netns/names.h"
 #include "netns/relay/relays.h"
 #include "netns/veth.h"
@@ -41,6 +42,8 @@ class Network::Parts {
         relays(std::in_place, io, *tenant, claims, settings) {
     if (const auto alarm = table->alarm()) {
       relays->watch(*alarm, [this, settings] { restore_table(settings); });
+    } else if (settings.guards_link) {
+      guard.emplace(netfilter, link_name(claims.address()));
     }
   }
   Parts(const Parts&) = delete;
@@ -49,6 +52,7 @@ class Network::Parts {
   ~Parts() {
     relays.reset();
     veth.cut();
+    guard.reset();
     tenant.reset();
     table.reset();
   }
@@ -74,6 +78,7 @@ class Network::Parts {
   std::optional<Table> table;
   Veth veth;
   std::optional<Relays> relays;
+  std::optional<LinkGuard> guard;
 };
 
 Network::Network(boost::asio::io_context& io, const Claims& claims, const Settings& settings,

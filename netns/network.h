@@ -29,6 +29,8 @@ struct Settings {
   // The tenant's cluster and service ranges. Clients from there are source-translated, or the replies
   // would stay inside.
   std::vector<Subnet> inner_subnets{};
+  // Whether the filter must hold even while a killed launcher's tenant dies. That takes one more process.
+  bool guards_link = false;
   // Told of trouble that does not end the run, once for each kind.
   std::function<void(const sys::Error&)> warn{};
 };

@@ -7,6 +7,8 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include "sys/error.h"
+
 namespace ranchshim::shim {
 
 namespace asio = boost::asio;
@@ -40,9 +42,11 @@ struct Watch::State {
   }
 };
 
-Watch::Watch(Loop& loop, int fd, Callback on_readable)
+Watch::Watch(Loop& loop, int fd, Callback on_readable) try
     : state_(std::make_shared<State>(State{{loop.context(), fd}, std::move(on_readable)})) {
   State::arm(state_);
+} catch (const boost::system::system_error& error) {
+  throw sys::Error::system(error.code().value(), "watch a descriptor");
 }
 
 Watch::~Watch() {
@@ -54,7 +58,7 @@ struct Timer::State {
   Callback callback;
 };
 
-Timer::Timer(Loop& loop, sys::Duration delay, Callback on_expiry)
+Timer::Timer(Loop& loop, sys::Duration delay, Callback on_expiry) try
     : state_(
           std::make_shared<State>(State{asio::steady_timer(loop.context(), delay), std::move(on_expiry)})) {
   // Weak, so that the owner's end cancels the wait, and disarms a handler that is already queued.
@@ -63,6 +67,8 @@ Timer::Timer(Loop& loop, sys::Duration delay, Callback on_expiry)
       state->callback();
     }
   });
+} catch (const boost::system::system_error& error) {
+  throw sys::Error::system(error.code().value(), "set a timer");
 }
 
 Timer::~Timer() = default;

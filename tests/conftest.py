@@ -59,6 +59,8 @@ def _can_run_here(item: pytest.Item) -> bool:
             return False
     if old_kernel.everywhere and item.get_closest_marker("new_kernel"):
         return False
+    if item.get_closest_marker("unsanitized") and b"__asan_init" in (places.BUILD / "ranchshim").read_bytes():
+        return False
     return all(cgroups.mode() in mark.args for mark in item.iter_markers("cgroups"))
 
 

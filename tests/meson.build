@@ -61,6 +61,14 @@ foreach name, vm : {'chart_on_cgroup_v2': ['--cpus=2', 'v2'], 'docker': 'v2', 'u
   arguments = ['--report', reports / 'long-' + name + '.xml', vm, 'pytest', 'tests/long/test_@0@.py'.format(name)]
   test('long-' + name, in_vm, args: arguments, kwargs: long)
 endforeach
-test('long', python, args: ['-m', 'pytest', '--junitxml', reports / 'long.xml', 'tests/long'], kwargs: long)
-arguments = ['-m', 'pytest', '--junitxml', reports / 'old-kernel.xml', 'tests/node', '--old-kernel']
-test('old-kernel', python, args: arguments, kwargs: long)
+
+# Name: pytest's arguments.
+native_runs = {
+  'long-faults': ['tests/long/test_faults.py'],
+  'long-leaks': ['tests/long/test_leaks.py'],
+  'long': ['tests/long', '--ignore=tests/long/test_faults.py', '--ignore=tests/long/test_leaks.py'],
+  'old-kernel': ['tests/node', '--old-kernel'],
+}
+foreach name, chosen : native_runs
+  test(name, python, args: ['-m', 'pytest', '--junitxml', reports / name + '.xml', chosen], kwargs: long)
+endforeach

@@ -90,12 +90,15 @@ NetfilterSocket::NetfilterSocket()
   }
 }
 
+int NetfilterSocket::fd() const {
+  return mnl_socket_get_fd(socket_.get());
+}
+
 int NetfilterSocket::send(std::span<const std::byte> messages) const {
   ssize_t sent = mnl_socket_sendto(socket_.get(), messages.data(), messages.size());
   if (sent < 0 && errno == EMSGSIZE) {
     // A transaction has to go in one piece.
-    set_option(mnl_socket_get_fd(socket_.get()), SOL_SOCKET, SO_SNDBUFFORCE,
-               static_cast<int>(messages.size()));
+    set_option(fd(), SOL_SOCKET, SO_SNDBUFFORCE, static_cast<int>(messages.size()));
     sent = mnl_socket_sendto(socket_.get(), messages.data(), messages.size());
   }
   return sent < 0 ? errno : 0;
@@ -106,7 +109,7 @@ int NetfilterSocket::request(std::span<const std::byte> messages) const {
   // The kernel has answered by the time that sending returns. ENOBUFS says that it had more errors than room.
   int result = 0;
   while (result == 0 || result == ENOBUFS) {
-    result = receive(mnl_socket_get_fd(socket_.get()), MSG_DONTWAIT, [&](const nlmsghdr* answer) {
+    result = receive(fd(), MSG_DONTWAIT, [&](const nlmsghdr* answer) {
       first_error = first_error != 0 ? first_error : error_in(answer);
     });
   }
@@ -119,7 +122,7 @@ int NetfilterSocket::dump(const Message& query,
   int verdict = 0;
   bool done = false;
   while (failure == 0 && !done) {
-    failure = receive(mnl_socket_get_fd(socket_.get()), 0, [&](const nlmsghdr* answer) {
+    failure = receive(fd(), 0, [&](const nlmsghdr* answer) {
       if (answer->nlmsg_type < NLMSG_MIN_TYPE) {
         verdict = error_in(answer);
         done = true;

@@ -41,6 +41,7 @@ class NetfilterSocket {
  public:
   NetfilterSocket();
 
+  [[nodiscard]] int fd() const;
   // Sends messages that ask for no acknowledgement. Returns the first errno that they earn, or 0.
   [[nodiscard]] int request(std::span<const std::byte> messages) const;
   // Calls `visit` with the attributes of each answer. Returns an errno, or 0.

@@ -13,8 +13,6 @@
 
 #include <linux/if.h>
 
-#include <new>
-
 #include "sys/error.h"
 
 namespace ranchshim::netns {
@@ -26,7 +24,7 @@ using Owned = std::unique_ptr<Object, void (*)(Object*)>;
 template <typename Object>
 Owned<Object> own(Object* object, void (*release)(Object*)) {
   if (object == nullptr) {
-    throw std::bad_alloc();
+    throw sys::Error::system(ENOMEM, "exchange a routing message with the kernel");
   }
   return {object, release};
 }

@@ -65,6 +65,7 @@ netns::Settings plan_network(const Config& config, const Surroundings& here) {
   settings.resolvers = config.network.dns.value_or(here.resolv_conf.servers);
   settings.allow_node_ports = config.network.allow_node_ports;
   settings.deny = config.network.deny;
+  settings.guards_link = config.security.user_namespace;
   settings.inner_subnets = {netns::parse_subnet(default_cluster_range),
                             netns::parse_subnet(default_service_range)};
   return settings;

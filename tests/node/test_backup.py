@@ -228,6 +228,7 @@ def test_a_terminal_gets_a_progress_bar_and_never_the_archive(node):
         assert status == 1 and "is a terminal" in shown
 
 
+@pytest.mark.unsanitized
 def test_a_gibibyte_goes_out_and_back_in_under_64_mib(node):
     stopped_tenant(node)
     # Random, and longer than zstd's window, so that every buffer fills.

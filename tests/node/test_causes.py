@@ -27,6 +27,7 @@ def rancher(node, script):
 
 
 @pytest.mark.parametrize("script, status", [(f"exec {HOG}", 137), (f"{HOG}; exit 1", 1)])
+@pytest.mark.unsanitized
 def test_an_oom_kill_is_named_with_its_limit_even_where_it_hit_a_child(node, script, status):
     last = death(node.tenant("acme", f"{MEMORY}\nresources.swap = 0", script))
     assert (last["status"], last["cause"]) == (status, "oom")
@@ -34,6 +35,7 @@ def test_an_oom_kill_is_named_with_its_limit_even_where_it_hit_a_child(node, scr
     assert "resources.memory" in last["remedy"]
 
 
+@pytest.mark.unsanitized
 def test_137_from_someone_else_is_not_blamed_on_an_earlier_oom_kill(node):
     last = death(node.tenant("acme", f"{MEMORY}\nresources.swap = 0", f"{HOG}; sleep 8; kill -9 $$"))
     assert (last["status"], last["cause"]) == (137, "signal")

@@ -151,4 +151,4 @@ def test_a_dead_mount_on_the_path_is_passed_over(node):
     stale = ["strace", "-o/dev/null", "--trace-path=/srv/dead", "--inject=all:error=ESTALE"]
     run = ["ranchshim", "run", "--name=acme", "--set=env.PATH=/srv/dead:/usr/bin", "--", "echo", "ran"]
 
-    assert node.run(*stale, *run, env={"LSAN_OPTIONS": "detect_leaks=0"}).stdout == "ran\n"
+    assert node.run(*stale, *run).stdout == "ran\n"

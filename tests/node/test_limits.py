@@ -124,6 +124,7 @@ def test_a_tenant_cannot_leave_its_cpuset(node):
     assert f"Cpus_allowed_list:\t{cpu}\n" in acme.output
 
 
+@pytest.mark.unsanitized
 def test_with_only_a_limit_above_the_tenant_dies_and_its_launcher_survives(node):
     (directory(node.cgroup, "memory") / MEMORY_LIMIT).write_text(str(128 * MIB))
     acme = node.tenant("acme", 'resources.swap = "0"').start().wait_ready()

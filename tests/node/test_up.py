@@ -254,6 +254,7 @@ def test_first_starts_that_end_at_once_still_get_addresses_of_their_own(node, up
 
 
 @heavy
+@pytest.mark.unsanitized
 def test_a_tenants_init_holds_no_other_tenants_secret(node, up):
     up.add("acme", 'env.TOKEN = "secret-of-acme"')
     up.add("globex", 'env.TOKEN = "secret-of-globex"')

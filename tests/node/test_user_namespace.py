@@ -4,11 +4,12 @@ import json
 import os
 import stat
 import subprocess
+from contextlib import suppress
 
 import pytest
 
 from support import places
-from support.network import Inside
+from support.network import Inside, nft, udp
 from support.waiting import wait_for
 
 ON = "security.user_namespace = true\n"
@@ -282,3 +283,26 @@ def test_check_says_that_ranchers_image_needs_a_root_that_it_can_write(node):
     for profile, expected in [("rancher", True), ("k3s", False)]:
         plan = node.run("ranchshim", "check", node.tenant("acme", f"{ON}profile = '{profile}'").file).stdout
         assert ("writes to its own image" in plan) == expected
+
+
+def test_no_packet_slips_out_between_a_killed_launchers_rules_and_its_tenants_end(node):
+    before = node.snapshot()
+    tenant = node.tenant("acme", f"{ON}network.allow_node_ports = [7001]").start()
+    # This keeps the namespace, and so the link, as a process that is slow to die would.
+    inside = Inside(tenant)
+    forbidden, allowed = (udp(node, node.address, port) for port in (7000, 7001))
+    client = udp(inside)
+    client.sendto(b"before", (node.address, 7001))
+    assert allowed.recv(10) == b"before"
+
+    tenant.kill()
+    wait_for(lambda: not nft(node, "list ruleset"), "the rules to go")
+    with suppress(OSError):
+        client.sendto(b"after", (node.address, 7000))
+
+    udp(node).sendto(b"control", (node.address, 7000))
+    assert forbidden.recv(10) == b"control"
+    client.close()
+    inside.close()
+    tenant.start().wait_ready().stop()
+    wait_for(lambda: node.snapshot() == before)

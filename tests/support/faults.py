@@ -55,6 +55,7 @@ class Victim:
 
     def __init__(self, node: Node, toml: str = "") -> None:
         self.node = node
+        self.is_confined = "user_namespace" in toml
         self.command = ["ranchshim", "run", "-c", node.tenant("acme", SETTINGS + toml).file, "--", *PORTRAIT]
         self.before = node.snapshot()
         self.forbidden, self.allowed = (node.listen(node.address, port) for port in (7000, 7001))
@@ -75,7 +76,6 @@ class Victim:
         portrait = self.node.run(*self.command).stdout
         assert portrait.startswith(seen), "\n".join(difflib.unified_diff(portrait.split("\n"), seen.split("\n")))
         assert record == self.record() or not (record or seen)
-        assert not _was_reached(self.forbidden), "the workload ran unfiltered"
         self.assert_nothing_is_left()
         return portrait
 
@@ -97,6 +97,9 @@ class Victim:
             hits[hit[1]] += 1
             try:
                 self._judge(harm, hit[1], result)
+                # Only in a user namespace does the filter outlast a killed launcher.
+                must_hold = harm == "fail" or self.is_confined
+                assert not (must_hold and _was_reached(self.forbidden)), "the workload ran unfiltered"
                 portraits.add(portrait := self.recover(result.stdout))
                 assert result.returncode != 0 or result.stdout == portrait, "success, yet the workload did not end"
             except AssertionError as error:

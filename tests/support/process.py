@@ -47,6 +47,8 @@ class Process:
                 raise
 
         self.argv = [str(argument) for argument in argv]
+        if "strace" in self.argv:
+            env = {"LSAN_OPTIONS": "detect_leaks=0", **(env or {})}  # LeakSanitizer needs ptrace for itself
         self._stdout = log.with_suffix(".out")
         self._stderr = log.with_suffix(".err")
         with open(self._stdout, "ab") as stdout, open(self._stderr, "ab") as stderr:

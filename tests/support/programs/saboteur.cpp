@@ -19,6 +19,7 @@
 #include <map>
 
 #include "sys/error.h"
+#include "sys/files.h"
 #include "sys/process.h"
 #include "sys/text.h"
 
@@ -33,8 +34,10 @@ constexpr std::string_view changes =
     "sendto setgroups sethostname setns setresgid setresuid setsid socket socketpair symlink symlinkat "
     "umount2 "
     "unlinkat unshare write";
+// Not epoll_ctl: Asio does not check it for its own timer. A limit on watches would also refuse ours, which
+// are.
 constexpr std::string_view others =
-    "close_range epoll_create1 epoll_ctl eventfd2 faccessat2 getdents64 getrandom newfstatat openat read "
+    "close_range epoll_create1 eventfd2 faccessat2 getdents64 getrandom newfstatat openat read "
     "readlink "
     "readlinkat recvfrom recvmsg setsockopt signalfd4 statfs timerfd_create";
 constexpr int listener_fd = 200;
@@ -68,6 +71,14 @@ int become_launcher(const CallNames& calls, char** command) {
   return sys::check(::execvp(command[0], command), "run {}", command[0]);
 }
 
+// UBSan tests whether memory can be read by writing it to a pipe. A launch writes to none.
+bool is_sanitizers_probe(std::string_view call, const seccomp_notif& request) {
+  const auto file = call == "write"
+                        ? sys::stat_path(fmt::format("/proc/{}/fd/{}", request.pid, request.data.args[0]))
+                        : std::nullopt;
+  return file && S_ISFIFO(file->st_mode);
+}
+
 class Saboteur {
  public:
   Saboteur(Sabotage sabotage, CallNames calls, pid_t launcher)
@@ -81,7 +92,8 @@ class Saboteur {
     seccomp_notif_resp response{
         .id = request.id, .val = 0, .error = 0, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     const std::string& call = calls_.at(request.data.nr);
-    if (is_step(call, static_cast<pid_t>(request.pid) == launcher_) && --sabotage_.steps_left == 0) {
+    if (!is_sanitizers_probe(call, request) && is_step(call, static_cast<pid_t>(request.pid) == launcher_) &&
+        --sabotage_.steps_left == 0) {
       fmt::print(stderr, "saboteur: hit {}\n", call);
       if (sabotage_.kills) {
         ::kill(launcher_, SIGKILL);
