@@ -19,7 +19,7 @@ ROUND_TRIPS = 10_000
 # Where the scheduler puts the two ends would otherwise decide the result.
 CLIENT, SERVER = (["taskset", "-c", str(pick(os.sched_getaffinity(0)))] for pick in (min, max))
 SERVERS = [*SERVER, "sh", "-c", f"{shlex.quote(PROBE)} echo 7 & exec iperf3 --server --forceflush"]
-SOCATS = {"socat": (6000, []), "socat -b 131072": (6001, ["-b", "131072"])}
+SOCATS: dict[str, tuple[int, list[str]]] = {"socat": (6000, []), "socat -b 131072": (6001, ["-b", "131072"])}
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def through_ports() -> None:
     # The plain veth has a node of its own, with no rule and no connection tracking.
     with Node() as node, Node() as plain:
         tenant = node.tenant("acme", SETTINGS, SERVERS).start().wait_ready()
-        ports = tenant.host_port("iperf"), tenant.host_port("echo")
+        iperf, echo = tenant.host_port("iperf"), tenant.host_port("echo")
         routed = plain.container()
         routed.boot(*SERVERS)
         socats = {}
@@ -63,13 +63,13 @@ def through_ports() -> None:
 
         def compare_with_veth(name: str) -> None:
             routes = {
-                name: Route(node.outside, node.address, *ports),
+                name: Route(node.outside, node.address, iperf, echo),
                 "Plain routed veth": Route(plain.outside, routed.address, 5201, 7),
             }
             compare("Throughput, Gbit/s", Route.throughput, routes)
             compare("Round trip, µs", Route.latency, routes)
 
         compare_with_veth("Published port")
-        compare("Loopback, Gbit/s", Route.throughput, {"The relay": Route(node, "127.0.0.1", *ports), **socats})
+        compare("Loopback, Gbit/s", Route.throughput, {"The relay": Route(node, "127.0.0.1", iperf), **socats})
         with crowd(node):
             compare_with_veth(f"Published port, {NEIGHBOURS + 1} tenants")
