@@ -11,7 +11,7 @@ namespace ranchshim::sys {
 
 class FileLock {
  public:
-  // Creates the file if need be. Nothing where someone else holds it.
+  // Creates the file if need be. Nothing where someone else holds it for a second.
   static std::optional<FileLock> try_acquire(const Dir& dir, const std::string& name);
 
  private:

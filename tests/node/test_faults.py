@@ -1,8 +1,10 @@
 """Faults at every step of a launch, and around a tenant that runs. tests/long/test_faults.py goes further."""
 
+import fcntl
 import json
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -152,3 +154,16 @@ def test_a_dead_mount_on_the_path_is_passed_over(node):
     run = ["ranchshim", "run", "--name=acme", "--set=env.PATH=/srv/dead:/usr/bin", "--", "echo", "ran"]
 
     assert node.run(*stale, *run).stdout == "ran\n"
+
+
+@pytest.mark.parametrize("lock", [f"{DATA}/.ranchshim/lock", "/run/ranchshim/tenants/acme/lock"])
+def test_a_start_waits_for_a_lock_that_a_dying_process_still_holds(node, lock):
+    tenant = node.tenant("acme", command=["true"])
+    tenant.start().wait()
+
+    with open(node.path(lock), "r+") as held:
+        fcntl.lockf(held, fcntl.LOCK_EX)
+        tenant.start()
+        time.sleep(0.2)
+
+    assert tenant.wait() == 0
