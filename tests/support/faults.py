@@ -24,18 +24,19 @@ network.allow_node_ports = [7001]
 security.drop_capabilities = ["CAP_SYS_BOOT"]
 """
 # What the workload sees of its identity and its confinement. A step that fails in silence shows here.
+# The shell has one child at a time: a SIGCHLD would interrupt a call that waits for the saboteur, even a fork.
 PORTRAIT = [
     f"{places.NODE_DEBIAN}/bin/busybox",
     "sh",
     "-ec",
     f"""
-    for port in 7000 7001; do nc {Node.address} $port >/dev/null 2>&1 & done
+    for port in 7000 7001; do (nc {Node.address} $port >/dev/null 2>&1 &); done
     grep -s hierarchical_memory_limit /sys/fs/cgroup/memory/memory.stat || true
     cat /etc/machine-id /etc/hostname /etc/hosts /etc/resolv.conf /proc/self/cgroup /proc/self/uid_map
     cat /proc/sys/kernel/hostname /proc/net/route /proc/net/fib_trie /sys/class/net/eth0/mtu
     grep MemTotal /proc/meminfo
     grep -E '^(Cap|SigBlk|SigIgn|Umask)' /proc/self/status
-    adjtimex 2>&1 | head -n 1
+    adjtimex -q 2>&1 || true
     cut -d' ' -f5,6 /proc/self/mountinfo
     ls -A /var/lib/rancher/.ranchshim /proc/self/fd
     """,
