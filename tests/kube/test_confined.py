@@ -13,6 +13,7 @@ USER_NAMESPACE = "security.user_namespace = true"
 def create_demanding_pod(instance):
     """Privileged, in the node's PID namespace, with a read-only volume and a limit. It reports in its log."""
     script = """
+        exec 2>&1
         /busybox mkdir /m && /busybox mount -t tmpfs own /m && /busybox cat /greeting/text /proc/1/comm /proc/self/uid_map
         /busybox swapoff /nowhere
         echo done; exec /busybox sleep 1000"""

@@ -162,7 +162,7 @@ def test_the_components_take_the_generated_settings_and_the_users_own_win(site):
 def test_ending_and_restarting_one_disturbs_no_other_and_loses_nothing(site, ending):
     *others, victim = site.instances
     before = [(process_ids(other), wait_for_page(other)) for other in others]
-    old_page = page_from_inside(victim)
+    old_page = victim.wait_for(lambda: page_from_inside(victim), "its pod to answer")
     victim.create("ConfigMap", f"before-{ending}")
 
     if ending == "stop":

@@ -17,7 +17,9 @@ def ranchshim(node, *arguments, **options):
 
 def files(node):
     tops = [node.path(top) for top in ("/var/lib", "/run", "/srv", "/etc/rancher")]
-    return sorted(str(path) for top in tops for path in top.rglob("*") if path.parts[-2:] != ("ranchshim", "tenants"))
+    # A neighbour gives up its slot just after it is ready.
+    found = [path for top in tops for path in top.rglob("*") if not path.match("gate/slot-*")]
+    return sorted(str(path) for path in found if not path.match("ranchshim/tenants"))
 
 
 @pytest.mark.heavy

@@ -96,7 +96,7 @@ def test_a_shell_gets_a_terminal_of_its_own_with_job_control_and_the_callers_siz
 
     screen.resize(40, 120)
     caller.send_signal(signal.SIGWINCH)
-    screen.type("until stty size | grep 40; do sleep 0.1; done; sh -c 'echo asleep-$((1+1)); sleep 1000'\n")
+    screen.type("until stty size | grep 40; do sleep 0.1; done; echo asleep-$((1+1)) >/tmp/mark; tail -f /tmp/mark\n")
     screen.expect("40 120")
     screen.expect("asleep-2")
     screen.type("\x03")

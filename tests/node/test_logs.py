@@ -16,7 +16,7 @@ pytestmark = pytest.mark.heavy
 DATA = "/var/lib/ranchshim/acme"
 FOLDER = f"{DATA}/.ranchshim/logs"
 # Runs each line that the test puts in a FIFO.
-OBEDIENT = "cd /var/lib/rancher; mkfifo /tmp/orders; echo listening; while :; do sh /tmp/orders; done"
+OBEDIENT = "cd /var/lib/rancher; mkfifo /tmp/orders; echo listening; while :; do sh /tmp/orders; echo >/tmp/done; done"
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def obedient(up, *flags, toml=""):
     def order(script):
         up.machine.run(
             *["ranchshim", "exec", "acme", "--", "sh", "-ec"],
-            'rm -f /tmp/done; mkfifo /tmp/done; printf %s "$0; echo >/tmp/done" >/tmp/orders; cat /tmp/done',
+            'rm -f /tmp/done; mkfifo /tmp/done; printf %s "$0" >/tmp/orders; cat /tmp/done',
             script,
         )
 
@@ -82,7 +82,8 @@ def test_the_files_stay_under_the_cap_and_hold_the_newest_lines_without_a_gap(no
 
     order("head -c 300000 /dev/zero; echo; seq 100000")
 
-    kept = numbers(up.wait_logs("acme", "\n100000\n"))
+    up.wait_logs("acme", "\n100000\n")
+    kept = numbers(up.logs("acme"))
     assert kept[1:] == list(range(100002 - len(kept), 100001))
     sizes = [file.stat().st_size for file in node.path(FOLDER).iterdir()]
     assert len(sizes) == 4
@@ -99,7 +100,7 @@ def test_following_goes_through_rotation_a_restart_and_deleted_files(node, up):
     assert numbers(follower.stdout) == list(range(1, 20001))
     assert not node.path(f"{FOLDER}/output-000001.log").exists()
 
-    shutil.rmtree(node.path(FOLDER))
+    shutil.rmtree(node.path(FOLDER).rename(node.path(f"{FOLDER}-gone")))
     order("echo after the deletion")
     follower.wait_output("after the deletion")
 
@@ -159,7 +160,7 @@ def test_nothing_planted_leads_reading_or_writing_to_a_canary(node, up, planted)
     up.add("acme", command="seq 50000; touch /var/lib/rancher/done; exec sleep infinity")
     up.start().wait_logs("acme", "\n50000\n")
     up.stop()
-    node.path(f"{DATA}/done").unlink()
+    node.path(f"{DATA}/done").unlink(missing_ok=True)
     folder = node.path(FOLDER)
     if planted == "folder":
         shutil.rmtree(folder)

@@ -60,7 +60,7 @@ def test_the_outer_cluster_is_invisible_and_the_images_environment_stays(node):
     image = {"CATTLE_K3S_VERSION": "v1", "KUBERNETES_VERSION": "kept", "HOME": "/root"}
     tenant = idle_tenant(pod, "rancher", IN_PLACE).start(env=OUTER_CLUSTER | image).wait_ready()
 
-    seen = tenant.sh(r"tr '\0' '\n' </proc/$(pidof sleep)/environ")
+    seen = tenant.sh(r"until pidof -q sleep; do :; done; tr '\0' '\n' </proc/$(pidof sleep)/environ")
     environment = dict(line.split("=", 1) for line in seen.splitlines())
     assert environment.keys() & OUTER_CLUSTER.keys() == set()
     assert image.items() <= environment.items()

@@ -132,6 +132,7 @@ def test_a_reload_with_a_bad_file_changes_nothing(node, up):
 
     assert "bad.toml:1" in up.process.stderr
     assert pids(up.wait_ready("changed", "removed")) == pids(before)
+    up.wait_logs("changed", "hello")
     # Even a launcher that has to be replaced gets the file that was accepted.
     node.sh(f"kill -9 {before['changed']['launcher_pid']}")
     assert "word" not in up.wait_logs("changed", "hello", count=2)
@@ -247,7 +248,8 @@ def test_first_starts_that_end_at_once_still_get_addresses_of_their_own(node, up
     names = [f"t{number}" for number in range(14)]
     for name in names:
         up.add(name, 'network.pool = "198.18.9.0/28"', ["true"])
-    up.start().process.wait_output("tenants: 14 stopped")
+    up.start()
+    wait_for(lambda: up.process.stderr.count("its launcher ended with status 0") == 14, "all to end")
 
     records = [json.loads(node.path(f"/var/lib/ranchshim/{n}/.ranchshim/identity.json").read_text()) for n in names]
     assert len({record["address"] for record in records}) == 14

@@ -166,11 +166,11 @@ def test_only_the_standard_devices_and_those_given_can_be_opened(node, by_bpf):
     ]:
         os.mknod(node.path(path), kind | 0o666, os.makedev(*numbers))
     toml = ON + f"storage.mounts = [{{ source = '{DATA}/given', target = '/dev/given' }}]"
-    tenant = node.tenant("acme", toml, "ls /dev; cd /var/lib/rancher; cat block other given null").start()
+    tenant = node.tenant("acme", toml, "ls /dev; cd /var/lib/rancher; cat block other given null 2>errors").start()
     tenant.wait()
     standard = "fd full kmsg mqueue null ptmx pts random shm stderr stdin stdout tty urandom zero"
     assert set(tenant.launcher.stdout.split()) == {"given", *standard.split()}
-    assert [line for line in tenant.launcher.stderr.splitlines() if line.startswith("cat:")] == [
+    assert node.path(f"{DATA}/errors").read_text().splitlines() == [
         "cat: block: Operation not permitted",
         "cat: other: Operation not permitted",
         "cat: given: No such device or address",

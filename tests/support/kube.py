@@ -63,7 +63,7 @@ class Instance:
     def start(self, *flags: str, env: Mapping[str, str] | None = None) -> "Instance":
         # containerd's shims ignore SIGTERM, so every stop of a node takes the whole timeout.
         self.tenant.start(
-            "--set", "lifecycle.stop_timeout=2s", *flags, env={**environment(self.version), **(env or {})}
+            "--set", "lifecycle.stop_timeout=6s", *flags, env={**environment(self.version), **(env or {})}
         )
         return self
 
