@@ -4,6 +4,9 @@ set -eu
 
 readonly images=k3s/agent/images
 
+# The launcher must find a restore that was cut short as it was left.
+[ ! -e /volume/.ranchshim/restore ] || exit 0
+
 stamp() {
     stat -c '%s %Y' "$1" 2>/dev/null
 }

@@ -157,3 +157,10 @@ def test_the_airgap_tarball_is_copied_once_and_again_when_the_image_changes(node
     os.utime(node.path(source), (0, 0))
     node.run(*script)
     assert copy.read_text() == "older"
+
+
+def test_the_airgap_tarball_is_not_copied_into_a_restore_that_was_cut_short(node):
+    node.write("/var/lib/rancher/k3s/agent/images/images.tar", "images")
+    node.path("/volume/.ranchshim/restore").mkdir(parents=True)
+    node.run(*Release("acme", {}).pod["spec"]["initContainers"][1]["command"])
+    assert os.listdir(node.path("/volume")) == [".ranchshim"]
