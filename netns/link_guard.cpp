@@ -13,8 +13,7 @@ int stand_guard(int owner, const std::string& link, const sys::Channel& launcher
     ::setsid();
     sys::close_other_fds({owner, launcher.fd()});
     static_cast<void>(launcher.receive());
-    const Routing node;
-    node.bring_down(node.link(link).index);
+    Routing().bring_down(link);
     return 0;
   } catch (const sys::Error&) {
     return 1;  // the link has gone already

@@ -81,7 +81,7 @@ void Veth::configure(const Namespace& tenant, const Claims& claims) const {
 
 void Veth::cut() noexcept {
   try {
-    node_.bring_down(node_.link(name_).index);
+    node_.bring_down(name_);
     is_cut_ = true;
   } catch (const std::exception&) {
     remove();

@@ -44,6 +44,12 @@ bool means_no_link(int result) {
   return result == -NLE_NODEV || result == -NLE_OBJ_NOTFOUND;
 }
 
+int change_link(nl_sock* socket, int index, rtnl_link* changes) {
+  const auto target = own(rtnl_link_alloc(), rtnl_link_put);
+  rtnl_link_set_ifindex(target.get(), index);
+  return rtnl_link_change(socket, target.get(), changes, 0);
+}
+
 Owned<nl_addr> to_libnl(Subnet subnet) {
   const std::uint32_t raw = htonl(subnet.base.bits);
   auto result = own(nl_addr_build(AF_INET, &raw, sizeof raw), nl_addr_put);
@@ -144,24 +150,18 @@ void Routing::add_veth(const VethEnd& near, const VethEnd& far, int far_namespac
 }
 
 void Routing::bring_up(int link, const std::string& alias) const {
-  const auto target = own(rtnl_link_alloc(), rtnl_link_put);
   const auto changes = own(rtnl_link_alloc(), rtnl_link_put);
-  rtnl_link_set_ifindex(target.get(), link);
   rtnl_link_set_flags(changes.get(), IFF_UP);
   if (!alias.empty()) {
     rtnl_link_set_ifalias(changes.get(), alias.c_str());
   }
-  check(rtnl_link_change(socket_.get(), target.get(), changes.get(), 0),
-        fmt::format("bring link {} up", link));
+  check(change_link(socket_.get(), link, changes.get()), fmt::format("bring link {} up", link));
 }
 
-void Routing::bring_down(int link) const {
-  const auto target = own(rtnl_link_alloc(), rtnl_link_put);
+void Routing::bring_down(const std::string& name) const {
   const auto changes = own(rtnl_link_alloc(), rtnl_link_put);
-  rtnl_link_set_ifindex(target.get(), link);
   rtnl_link_unset_flags(changes.get(), IFF_UP);
-  check(rtnl_link_change(socket_.get(), target.get(), changes.get(), 0),
-        fmt::format("bring link {} down", link));
+  check(change_link(socket_.get(), link(name).index, changes.get()), fmt::format("bring link {} down", name));
 }
 
 void Routing::remove_link(const std::string& name) const {

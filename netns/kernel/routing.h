@@ -41,7 +41,7 @@ class Routing {
   // Both ends are down. `far` is made in the namespace `far_namespace`: moving it there would be slow.
   void add_veth(const VethEnd& near, const VethEnd& far, int far_namespace, std::uint32_t mtu) const;
   void bring_up(int link, const std::string& alias = {}) const;
-  void bring_down(int link) const;
+  void bring_down(const std::string& name) const;
   // If it is there. It waits for RCU callbacks, which takes tens of milliseconds.
   void remove_link(const std::string& name) const;
 
