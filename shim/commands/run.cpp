@@ -70,7 +70,11 @@ int launch(tenants::Plan plan, const tenants::Surroundings& here, const RunOptio
   if (options.for_up) {
     report_tenancy_taken();
   }
-  return supervise(tenancy, std::move(signals));
+  const Ending ending = supervise(tenancy, std::move(signals));
+  if (options.for_up && ending.was_asked_for) {
+    report_stop_on_request();
+  }
+  return ending.status;
 }
 
 int plan_and_launch(const RunOptions& options, const std::vector<std::string>& command) {

@@ -26,6 +26,13 @@ sys::Duration Backoff::after_run(sys::Duration was_ready_for) {
   return sys::Duration(std::uniform_int_distribution(pause.count() / 2, pause.count())(random_));
 }
 
+void Backoff::after_hold(sys::Duration was_ready_for) {
+  if (!in_crash_loop(was_ready_for)) {
+    short_runs_ = 0;
+    longest_short_run_ = 0ms;
+  }
+}
+
 bool Backoff::in_crash_loop(sys::Duration ready_for) const {
   // A tenant that dies every three minutes has not recovered by living for two.
   return short_runs_ >= short_runs_in_a_loop &&

@@ -14,6 +14,8 @@ class Backoff {
 
   // Takes note of a run that has ended after being ready for so long, and returns the pause before the next.
   sys::Duration after_run(sys::Duration was_ready_for);
+  // For a run that was stopped for a backup: that is no crash, and a crash loop that it had left stays over.
+  void after_hold(sys::Duration was_ready_for);
   // `ready_for` is that of the present run: zero unless it is ready.
   [[nodiscard]] bool in_crash_loop(sys::Duration ready_for) const;
 

@@ -31,10 +31,10 @@ class Supervisor {
         backoff_(plan_.config.lifecycle.backoff_max, std::random_device()()),
         reporter_(loop_, tenancy, backoff_, run_) {}
 
-  int supervise() {
+  Ending supervise() {
     queue();
     loop_.run();
-    return exit_status_;
+    return ending_;
   }
 
  private:
@@ -81,9 +81,12 @@ class Supervisor {
     const sys::Duration was_ready_for = run_ ? run_->ready_for() : sys::Duration{};
     run_.reset();
     ticket_.reset();
-    exit_status_ = exit.status;
+    ending_.status = exit.status;
     // Only a hold stops a workload without ending the launcher.
     const bool was_held = exit.cause == Cause::stopped;
+    if (was_held) {
+      backoff_.after_hold(was_ready_for);
+    }
     if (is_leaving_ || !(was_held || should_restart(exit))) {
       if (hold_) {
         answer_by_exiting(*hold_);
@@ -131,12 +134,13 @@ class Supervisor {
   }
 
   void stop(int signal) {
+    ending_.was_asked_for = true;
     if (run_) {
       announce_leaving();
       run_->stop(signal, {Cause::stopped, "stopped"});
     } else if (!is_leaving_) {
       log::info("stopped");
-      exit_status_ = 128 + signal;
+      ending_.status = 128 + signal;
       leave();
     }
   }
@@ -238,12 +242,12 @@ class Supervisor {
   std::optional<Timer> hold_deadline_;
   bool has_ever_started_ = false;
   bool is_leaving_ = false;
-  int exit_status_ = exit_status::success;
+  Ending ending_{.status = exit_status::success};
 };
 
 }  // namespace
 
-int supervise(const Tenancy& tenancy, sys::Fd signals) {
+Ending supervise(const Tenancy& tenancy, sys::Fd signals) {
   return Supervisor(tenancy, std::move(signals)).supervise();
 }
 

@@ -5,7 +5,12 @@
 
 namespace ranchshim::shim {
 
-// Returns the workload's exit status, once nothing of the run is left.
-int supervise(const Tenancy& tenancy, sys::Fd signals);
+struct Ending {
+  int status;                  // the workload's
+  bool was_asked_for = false;  // by a signal or `ranchshim stop`, even if the workload had just failed
+};
+
+// Returns once nothing of the run is left.
+Ending supervise(const Tenancy& tenancy, sys::Fd signals);
 
 }  // namespace ranchshim::shim

@@ -1,7 +1,6 @@
 #include "shim/up/crew.h"
 
 #include "shim/exit_status.h"
-
 #include "shim/state/runtime_entry.h"
 
 namespace ranchshim::shim {
@@ -29,15 +28,6 @@ Status status_of(const std::string& name, const Launcher* launcher, State state)
     status.state = state;
   }
   return status;
-}
-
-bool was_stopped_on_request(const std::string& name, int launcher_status) {
-  const auto last_exit = published_status(name).value_or(Status{}).last_exit;
-  if (last_exit && last_exit->status == launcher_status) {
-    return last_exit->cause == Cause::stopped;
-  }
-  // A stop between two runs ends no workload, and so leaves no record.
-  return launcher_status == 128 + SIGTERM || launcher_status == 128 + SIGINT;
 }
 
 }  // namespace
@@ -162,6 +152,7 @@ void Crew::conclude(Member& member) {
   const std::string& name = member.spec.name;
   const sys::ExitStatus status = member.launcher->outcome().value();
   const bool took_tenancy = member.launcher->took_tenancy();
+  const bool is_intended = status.number() == 0 || member.launcher->stopped_on_request();
   member.launcher.reset();
   // A launcher restarts its workload itself. Only its own death is ours to mend.
   if (status.signal != 0 && member.spec.backoff_max) {
@@ -174,8 +165,6 @@ void Crew::conclude(Member& member) {
     revive_later(member, "was refused");
     return;
   }
-  const bool is_intended =
-      status.number() == 0 || (took_tenancy && was_stopped_on_request(name, status.code));
   member.phase = is_intended ? Member::Phase::ended : Member::Phase::failed;
   log_for(name, is_intended ? log::Level::info : log::Level::error,
           fmt::format("its launcher ended with status {}; SIGHUP starts it again", status.number()));

@@ -88,4 +88,8 @@ void report_tenancy_taken() {
   tell_up(tenancy_taken);
 }
 
+void report_stop_on_request() {
+  tell_up(stop_on_request);
+}
+
 }  // namespace ranchshim::shim

@@ -11,9 +11,10 @@ namespace ranchshim::shim {
 
 // Where the launcher finds its channel to `up`.
 inline constexpr int handover_fd = 3;
-// The launcher's word that it holds its data directory, address and ports. Every other packet from it is a
-// log line, and ends in a newline.
+// The launcher's words: that it holds its data directory, address and ports, and that it ends because it was
+// asked to. Every other packet from it is a log line, and ends in a newline.
 inline constexpr std::string_view tenancy_taken = "taken";
+inline constexpr std::string_view stop_on_request = "stopped";
 
 struct Handover {
   std::string text;  // of the tenant file as it was validated, which the file may no longer hold
@@ -25,5 +26,6 @@ void send_handover(const sys::Channel& launcher, const Handover& handover);
 // The launcher's side. From here on its log lines go to `up` as well as to stderr.
 Handover receive_handover();
 void report_tenancy_taken();
+void report_stop_on_request();
 
 }  // namespace ranchshim::shim

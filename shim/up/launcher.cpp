@@ -98,6 +98,8 @@ void Launcher::read_packets() {
       took_tenancy_ = true;
       start_scribe();
       on_tenancy_();
+    } else if (packet->data == stop_on_request) {
+      stopped_on_request_ = true;
     } else {
       shared_.console.add(packet->data);
     }

@@ -39,6 +39,7 @@ class Launcher {
 
   [[nodiscard]] pid_t pid() const { return process_->pid(); }
   [[nodiscard]] bool took_tenancy() const { return took_tenancy_; }
+  [[nodiscard]] bool stopped_on_request() const { return stopped_on_request_; }
   // Once the launcher has ended and its output is written.
   [[nodiscard]] std::optional<sys::ExitStatus> outcome() const { return scribe_ ? std::nullopt : status_; }
 
@@ -64,6 +65,7 @@ class Launcher {
   std::optional<Timer> scribe_pause_;
   std::optional<sys::ExitStatus> status_;
   bool took_tenancy_ = false;
+  bool stopped_on_request_ = false;
   bool is_stopping_ = false;
 };
 
