@@ -10,7 +10,12 @@ constexpr std::chrono::seconds aftermath{3};
 
 OomWatch::OomWatch(Loop& loop, const Instance& instance)
     : loop_(loop), instance_(instance), bell_(instance.oom_bell()) {
-  listen();
+  // The workload has a head start, and a bell knows nothing of what came before it.
+  if (const std::uint64_t kills = instance_.usage().oom_kills; kills > 0) {
+    wait_out(kills);
+  } else {
+    listen();
+  }
 }
 
 void OomWatch::listen() {

@@ -42,6 +42,15 @@ def test_137_from_someone_else_is_not_blamed_on_an_earlier_oom_kill(node):
     assert "not by the OOM killer" in last["detail"]
 
 
+@pytest.mark.heavy
+@pytest.mark.unsanitized
+def test_137_is_not_blamed_on_an_oom_kill_from_before_a_slow_launcher_was_listening(node):
+    tenant = node.tenant("acme", f"{MEMORY}\nresources.swap = 0")
+    slow = ["strace", "-o/dev/null", "--inject=eventfd2,inotify_init1:delay_enter=500ms"]
+    node.run(*slow, "ranchshim", "run", "-c", tenant.file, "--", "sh", "-c", f"{HOG}; sleep 8; kill -9 $$", check=False)
+    assert tenant.status()["last_exit"]["cause"] == "signal"
+
+
 def test_the_pids_limit_is_named(node):
     last = death(node.tenant("acme", "resources.pids = 8", "for i in 1 2 3 4 5 6 7 8 9; do sleep 100 & done"))
     assert "pids limit of 8" in last["detail"]
