@@ -9,7 +9,7 @@ import time
 import pytest
 
 from support.faults import DATA, RECORD, Victim
-from support.network import Inside, talk
+from support.network import Inside, accept, nft, talk
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.heavy
@@ -27,6 +27,23 @@ def test_after_a_fault_at_any_step_the_next_start_is_the_same_tenant_on_a_clean_
     assert among <= set(Victim(node).sabotage_each_step(harm, "changes", side))
 
 
+@pytest.fixture
+def bystander(node):
+    """A tenant on a volume of its own, which must come through the test unharmed."""
+    tenant = node.tenant("bystander", f"{PUBLISHED}storage.data_dir = '/srv/bystander'").start()
+    inside = Inside(tenant)
+    listener = inside.listen("0.0.0.0", 80)
+    connection = node.connect("127.0.0.1", inside.ports["web"])
+    accepted = accept(listener)
+    status = tenant.status()
+    yield
+    with accepted:
+        talk(connection, accepted)
+    assert talk(node.outside.connect(node.address, inside.ports["web"]), listener) == node.outside.address
+    assert tenant.sh("cd /var/lib/rancher; echo still works | tee data") == "still works\n"
+    assert tenant.status() == status
+
+
 def small_volume(node):
     node.sh(f"mkdir -p {VOLUME}; mount -t tmpfs -o size=1m volume {VOLUME}")
 
@@ -35,7 +52,7 @@ def fill(node):
     node.sh(f"! cat /dev/zero >{VOLUME}/ballast")
 
 
-def test_a_first_start_on_a_full_volume_is_refused_and_works_once_there_is_room(node):
+def test_a_first_start_on_a_full_volume_is_refused_and_works_once_there_is_room(node, bystander):
     small_volume(node)
     before = node.snapshot()
     fill(node)
@@ -49,7 +66,7 @@ def test_a_first_start_on_a_full_volume_is_refused_and_works_once_there_is_room(
     assert tenant.start().wait() == 0
 
 
-def test_a_volume_that_fills_up_stops_no_tenant_and_keeps_none_from_starting(node):
+def test_a_volume_that_fills_up_stops_no_tenant_and_keeps_none_from_starting(node, bystander):
     small_volume(node)
     tenant = node.tenant("acme", PUBLISHED).start().wait_ready()
     tenant.sh("echo precious >/var/lib/rancher/data")
@@ -77,7 +94,7 @@ def test_a_record_that_cannot_be_replaced_on_a_full_volume_stays_whole(node):
 
 
 @pytest.mark.parametrize("has_run", [False, True])
-def test_a_read_only_volume_is_refused_with_the_remedy(node, has_run):
+def test_a_read_only_volume_is_refused_with_the_remedy(node, bystander, has_run):
     small_volume(node)
     tenant = node.tenant("acme", command="echo ran | tee -a /var/lib/rancher/data")
     if has_run:
@@ -102,22 +119,27 @@ GREEDY = {
 
 
 @pytest.mark.parametrize("limit, script, key", GREEDY.values(), ids=GREEDY)
-def test_a_neighbour_that_exhausts_its_limit_dies_alone_and_is_told_why(node, limit, script, key):
-    bystander = node.tenant("acme", PUBLISHED).start()
-    inside = Inside(bystander)
-    listener = inside.listen("0.0.0.0", 80)
-    connection = node.connect("127.0.0.1", inside.ports["web"])
-    status = bystander.status()
-
+def test_a_neighbour_that_exhausts_its_limit_dies_alone_and_is_told_why(node, bystander, limit, script, key):
     greedy = node.tenant("greedy", limit, script).start()
 
     assert greedy.wait() not in (0, 125)
     assert key in greedy.launcher.stderr
-    talk(connection, listener)
-    assert bystander.sh("echo still forks") == "still forks\n" and bystander.status() == status
 
 
-def test_a_closed_stdout_is_the_workloads_to_meet_and_its_end_is_explained(node):
+def test_a_flush_of_the_ruleset_breaks_no_connection_and_closes_no_port(node, bystander):
+    rules = nft(node, "list ruleset")
+    nft(node, "flush ruleset")
+    wait_for(lambda: nft(node, "list ruleset") == rules, "the rules to be there")
+
+
+def test_a_tenant_whose_resolver_is_gone_is_told_and_runs_on(node, bystander):
+    tenant = node.tenant("acme", "network.dns = ['127.0.0.53']").start().wait_ready()
+    assert tenant.exec("getent", "hosts", "www.example.test", check=False).returncode == 2
+    tenant.launcher.wait_output("no resolver answers")
+    assert tenant.status()["state"] == "ready"
+
+
+def test_a_closed_stdout_is_the_workloads_to_meet_and_its_end_is_explained(node, bystander):
     before = node.snapshot()
     tenant = node.tenant("acme", command=["yes"]).start(stdout=subprocess.PIPE)
 
