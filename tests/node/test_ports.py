@@ -65,7 +65,8 @@ def test_between_two_runs_the_ports_are_kept_and_refuse_and_then_lead_to_the_new
     tenant = node.tenant("acme", RANGE + '[lifecycle]\nrestart = "always"\n[gate]\nslots = 1').start()
     first = Inside(tenant)
     web = first.ports["web"]
-    talk(node.connect("127.0.0.1", web), first.listen("0.0.0.0", 80))
+    listener = first.listen("0.0.0.0", 80)
+    talk(node.connect("127.0.0.1", web), listener)
     # It never becomes ready, so it keeps the gate's one slot, and acme's restart has to wait.
     blocker = node.tenant("blocker", '[health]\ncheck = "tcp://127.0.0.1:1"\n[gate]\nslots = 1').start()
     wait_for(lambda: "started at" in blocker.output, "the blocker to pass the gate")
