@@ -5,11 +5,18 @@ namespace ranchshim::tenants {
 namespace {
 
 constexpr std::string_view health_key = "health.listen";
-constexpr const char* own_port = "give each tenant a port of its own";
+
+// A port of the node that a tenant binds.
+struct Binding {
+  std::string key;
+  netns::Protocol protocol;
+  netns::Port port;
+  netns::IpAddress address;
+};
 
 struct Tenant {
   const Plan* plan;
-  std::vector<netns::Publication> ports;
+  std::vector<Binding> bindings;
 };
 
 sys::Error clash(const Plan& plan, const std::string& key, std::string_view problem, const Plan& other,
@@ -24,35 +31,36 @@ sys::Error clash(const Plan& plan, const std::string& key, std::string_view prob
   return error;
 }
 
-// The node's ports that a tenant binds, each under the name of its key.
-std::vector<netns::Publication> bound_ports(const Plan& plan) {
-  std::vector<netns::Publication> ports = foreseen_ports(plan);
-  for (netns::Publication& port : ports) {
-    port.name.insert(0, "network.publish.");
+std::vector<Binding> bindings_of(const Plan& plan) {
+  std::vector<Binding> bindings;
+  for (const netns::Publication& port : foreseen_ports(plan)) {
+    if (port.host_port) {
+      bindings.push_back({"network.publish." + port.name, port.protocol, *port.host_port,
+                          netns::parse_ip_address(port.host_ip ? to_string(*port.host_ip) : "::")});
+    }
   }
-  // Of the IPv6 addresses only :: takes IPv4 ports too.
-  if (const auto& listen = plan.config.health.listen;
-      listen && (!listen->address.is_v6 || to_string(listen->address) == "::")) {
-    const netns::Address address =
-        listen->address.is_v6 ? netns::Address{} : netns::parse_address(to_string(listen->address));
-    ports.push_back({.name = std::string(health_key),
-                     .host_port = listen->port,
-                     .host_ip = address == netns::Address{} ? std::nullopt : std::optional(address)});
+  if (const auto& listen = plan.config.health.listen) {
+    bindings.push_back({std::string(health_key), netns::Protocol::tcp, listen->port, listen->address});
   }
-  return ports;
+  return bindings;
+}
+
+// :: takes a port on every address, and 0.0.0.0 on those of IPv4.
+bool covers(const netns::IpAddress& wide, const netns::IpAddress& narrow) {
+  return wide == narrow || (wide.bytes == netns::IpAddress{}.bytes && (wide.is_v6 || !narrow.is_v6));
 }
 
 std::optional<sys::Error> port_conflict(const Tenant& tenant, const Tenant& other) {
   const auto& other_range = other.plan->claims.range;
-  for (const netns::Publication& port : tenant.ports) {
-    const bool taken =
-        port.host_port &&
-        ((other_range && other_range->contains(*port.host_port)) ||
-         std::ranges::any_of(other.ports, [&](const auto& theirs) { return netns::collide(port, theirs); }));
-    if (taken) {
-      return clash(*tenant.plan, port.name, fmt::format("port {} belongs to", *port.host_port), *other.plan,
-                   port.name == health_key
-                       ? own_port
+  for (const Binding& ours : tenant.bindings) {
+    const auto collides = [&](const Binding& theirs) {
+      return ours.protocol == theirs.protocol && ours.port == theirs.port &&
+             (covers(ours.address, theirs.address) || covers(theirs.address, ours.address));
+    };
+    if ((other_range && other_range->contains(ours.port)) || std::ranges::any_of(other.bindings, collides)) {
+      return clash(*tenant.plan, ours.key, fmt::format("port {} belongs to", ours.port), *other.plan,
+                   ours.key == health_key
+                       ? "give each tenant a port of its own"
                        : "give it another host_port, or give each tenant a network.port_range");
     }
   }
@@ -80,10 +88,6 @@ std::optional<sys::Error> conflict(const Tenant& later, const Tenant& earlier) {
         fmt::format("{} overlaps {} of", to_string(*plan.claims.range), to_string(*other.claims.range)),
         other, R"(give one of them another range, or "auto")");
   }
-  if (const auto& listen = plan.config.health.listen; listen && listen == other.config.health.listen) {
-    return clash(plan, std::string(health_key), fmt::format("{} belongs to", to_string(*listen)), other,
-                 own_port);
-  }
   auto error = port_conflict(later, earlier);
   return error ? error : port_conflict(earlier, later);
 }
@@ -94,7 +98,7 @@ std::vector<sys::Error> find_conflicts(std::span<const Plan> plans) {
   std::vector<Tenant> seen;
   std::vector<sys::Error> errors;
   for (const Plan& plan : plans) {
-    Tenant tenant{&plan, bound_ports(plan)};
+    Tenant tenant{&plan, bindings_of(plan)};
     for (const Tenant& earlier : seen) {
       if (auto error = conflict(tenant, earlier)) {
         errors.push_back(std::move(*error));

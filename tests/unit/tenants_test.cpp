@@ -130,6 +130,7 @@ TEST_CASE("a tenant is in place when it has no name or its launcher is PID 1") {
 TEST_CASE("a published port keeps its number when another is added before it") {
   Plan plan = plan_of("[network]\nport_range = 'auto'\npublish = { added = 1, old = 2 }");
   Identity recorded;
+  recorded.name = plan.name;
   recorded.address = netns::parse_address("198.18.0.9");
   recorded.range = {{20030, 20059}};
   recorded.ports = {{.name = "old", .port = 2, .host_port = 20030}};
@@ -151,6 +152,10 @@ TEST_CASE("tenants that cannot share a node are told apart from those that can")
       {"health.listen = '127.0.0.1:9465'", "health.listen = '127.0.0.2:9465'", ""},
       {"health.listen = '[::1]:9465'", "health.listen = '127.0.0.1:9465'", ""},
       {"health.listen = '[::1]:9465'", "health.listen = '[::1]:9465'", "health.listen"},
+      {"health.listen = '[::1]:9465'", "health.listen = '[::]:9465'", "health.listen: port 9465 belongs to"},
+      {"health.listen = '[::1]:9465'", "network.publish.a = 9465", "port 9465 belongs to"},
+      {"health.listen = '[::1]:20050'", "network.port_range = '20000-20099'", "health.listen: port 20050"},
+      {"health.listen = '[::1]:9465'", "health.listen = '0.0.0.0:9465'", ""},
       {"network.publish.a = 80", "network.publish.b = { port = 80, protocol = 'udp' }", ""},
   }));
   const auto errors =
@@ -253,6 +258,16 @@ TEST_CASE("pauses double up to their limit, with jitter, and a sound run starts 
   CHECK(at_the_limit.size() > 50);
   CHECK_FALSE(backoff.in_crash_loop(7min));
   CHECK(backoff.after_run(1h) <= 1s);
+  CHECK_FALSE(backoff.in_crash_loop(0s));
+}
+
+TEST_CASE("a hold for a backup neither ends a crash loop nor brings one back") {
+  shim::Backoff backoff(5min, 1);
+  backoff.after_run(1s);
+  backoff.after_run(1s);
+  backoff.after_hold(30s);
+  CHECK(backoff.in_crash_loop(0s));
+  backoff.after_hold(1min);
   CHECK_FALSE(backoff.in_crash_loop(0s));
 }
 
