@@ -4,7 +4,9 @@
 #include "shim/endpoint.h"
 #include "shim/output/log.h"
 #include "shim/state/neighbours.h"
+#include "sys/files.h"
 #include "sys/process.h"
+#include "tenants/places.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -21,6 +23,18 @@ netns::Claims claim_network(const tenants::Plan& plan) {
     }
   }
   return netns::Claims(request);
+}
+
+// Only a folder that exists can be hidden from the tenant, and later neighbours will keep their data in this
+// one.
+void make_default_data_parent() {
+  try {
+    sys::make_directories(tenants::default_data_parent, 0755);
+  } catch (const sys::Error& error) {
+    if (error.code() != EROFS && error.code() != EACCES) {
+      throw;
+    }
+  }
 }
 
 }  // namespace
@@ -49,6 +63,7 @@ Tenancy::Tenancy(tenants::Plan plan, Past past, cgroups::Home home)
   if (!data_dir_) {
     make_data_dir();
   }
+  make_default_data_parent();
   if (plan_.config.profile == nullptr) {
     log::info("using the profile {}, going by the command", plan_.profile->name);
   }
