@@ -1,6 +1,7 @@
 #include "shim/backup/target.h"
 
 #include "shim/output/log.h"
+#include "shim/state/neighbours.h"
 #include "shim/state/registry.h"
 #include "shim/state/runtime_entry.h"
 #include "sys/files.h"
@@ -37,6 +38,7 @@ sys::Path vetted_data_dir(const std::string& name, const std::string& data_dir) 
                        "you mount it again");
     }
   }
+  require_no_neighbour_within(chosen);
   tenants::require_no_tenant_beneath(chosen);
   return chosen;
 }

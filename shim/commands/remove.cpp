@@ -7,6 +7,7 @@
 #include "shim/commands/commands.h"
 #include "shim/exit_status.h"
 #include "shim/output/log.h"
+#include "shim/state/neighbours.h"
 #include "shim/state/registry.h"
 #include "shim/state/runtime_entry.h"
 #include "sys/files.h"
@@ -49,6 +50,7 @@ int remove(const RemoveOptions& options) {
     throw sys::Error(fmt::format("{} holds no tenant", tenant.data_dir),
                      "name its directory with --data-dir");
   }
+  require_no_neighbour_within(tenant.data_dir);
   tenants::require_no_foreign_user(tenant.data_dir);
   if (!options.yes) {
     confirm(tenant);

@@ -14,7 +14,7 @@ Past recall(tenants::Plan& plan) {
   if (past.record) {
     tenants::keep_identity(plan, *past.record);
   }
-  tenants::require_no_foreign_user(plan.mounts.data_dir);
+  tenants::require_no_foreign_user(plan.mounts.data_dir, plan.places());
   if (const auto refusal = tenants::survey_data(plan, past.record)) {
     throw sys::Error(*refusal);
   }

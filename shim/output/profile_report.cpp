@@ -56,7 +56,7 @@ Json pending_of(const tenants::Plan& plan) {
 }  // namespace
 
 Json kubernetes_report(const tenants::Plan& plan) {
-  const tenants::Profile& profile = *plan.profile;
+  const tenants::Profile profile = plan.places();
   if (!profile.is_kubernetes()) {
     return nullptr;
   }

@@ -2,6 +2,7 @@
 
 #include "shim/state/registry.h"
 #include "tenants/storage/layout.h"
+#include "tenants/storage/vetting.h"
 
 namespace ranchshim::shim {
 
@@ -17,6 +18,12 @@ std::vector<Status> tenants_around(const std::set<sys::Path>& data_dirs) {
     }
   }
   return tenants;
+}
+
+void require_no_neighbour_within(const sys::Path& data_dir) {
+  for (const Status& tenant : all_tenants()) {
+    tenants::require_not_around(data_dir, tenant.data_dir);
+  }
 }
 
 netns::ClaimRequest::Neighbour as_neighbour(std::optional<netns::Address> address,

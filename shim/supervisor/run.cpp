@@ -11,7 +11,7 @@ Run::Run(Loop& loop, const Tenancy& tenancy, Listener listener)
       plan_(tenancy.plan()),
       data_dir_(tenancy.data_dir().root()),
       listener_(std::move(listener)),
-      logs_(data_dir_, plan_.profile->log_files),
+      logs_(data_dir_, plan_.places().log_files),
       instance_(loop, tenancy, {[this] { on_started(); }, [this] { wind_down(State::stopping); }}) {
   evidence_.limits = instance_.limits();
   const sys::Duration timeout = plan_.config.health.start_timeout;

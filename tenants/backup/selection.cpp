@@ -19,10 +19,10 @@ Rebuilt gather() {
                               private_directory("/var/log").source},
                   .logs = {}};
   for (const Profile& profile : profiles()) {
-    if (!profile.containerd_directory.empty()) {
-      rebuilt.folders.insert(sys::Path(profile.containerd_directory).lexically_relative(data_mount_point));
+    if (profile.is_kubernetes()) {
+      rebuilt.folders.insert(profile.containerd_directory().lexically_relative(data_mount_point));
     }
-    for (const sys::Path log : profile.log_files) {
+    for (const sys::Path& log : profile.log_files) {
       rebuilt.logs.insert(log.lexically_relative(data_mount_point));
     }
   }

@@ -1,12 +1,12 @@
 #include "tenants/certificates/scan.h"
 
 #include <array>
-#include <set>
+#include <map>
 
 #include "sys/files.h"
 #include "tenants/places.h"
 #include "tenants/profiles/links.h"
-#include "tenants/profiles/profile.h"
+#include "tenants/storage/identity.h"
 #include "tenants/storage/layout.h"
 
 namespace ranchshim::tenants {
@@ -32,10 +32,13 @@ struct View {
   }
 };
 
-std::set<sys::Path> all_places() {
-  std::set<sys::Path> places;
-  for (const Profile& profile : profiles()) {
-    places.insert(profile.certificate_places.begin(), profile.certificate_places.end());
+// Each with the distribution that renews what is there, or none for the user's own.
+std::map<sys::Path, std::string_view> places_of(const sys::Path& data_dir) {
+  std::map<sys::Path, std::string_view> places;
+  for (const Profile& profile : possible_profiles(peek_identity(data_dir))) {
+    for (const sys::Path& place : profile.certificate_places) {
+      places.emplace(place, sys::is_within(place, profile.cluster_dir) ? profile.distribution : "");
+    }
   }
   return places;
 }
@@ -46,12 +49,13 @@ std::optional<View> view_of(const sys::Path& place, const sys::Path& data_dir, s
     return View{std::move(data), data_mount_point};
   }
   const auto root = init ? sys::Dir::open_if_exists(fmt::format("/proc/{}/root", *init)) : std::nullopt;
-  auto dir = root ? root->subdir_if_exists(place.relative_path())
-                  : data.subdir_if_exists(private_directory(place).source);
+  const sys::Path folder = place.extension() == ".json" ? place.parent_path() : place;
+  auto dir = root ? root->subdir_if_exists(folder.relative_path())
+                  : data.subdir_if_exists(private_directory(folder).source);
   if (!root && !dir && is_in_place(data_dir)) {
-    dir = sys::Dir::open("/").subdir_if_exists(place.relative_path());
+    dir = sys::Dir::open("/").subdir_if_exists(folder.relative_path());
   }
-  return dir ? std::optional(View{std::move(*dir), place}) : std::nullopt;
+  return dir ? std::optional(View{std::move(*dir), folder}) : std::nullopt;
 }
 
 // Nothing where the place does not exist.
@@ -70,12 +74,10 @@ std::vector<sys::Path> files_at(const View& view, const sys::Path& place) {
   return files;
 }
 
-std::string renewal(const sys::Path& file, const Certificate& certificate) {
-  if (!sys::is_within(file, data_mount_point)) {
+std::string renewal(const sys::Path& file, const Certificate& certificate, std::string_view program) {
+  if (program.empty()) {
     return "it is your own: replace it, then restart the tenant";
   }
-  const std::string_view program =
-      sys::is_within(file, sys::Path(data_mount_point) / "rke2") ? "rke2" : "k3s";
   if (certificate.is_authority) {
     return fmt::format("no start renews an authority: make a backup, then see \"{} certificate rotate-ca\"",
                        program);
@@ -89,10 +91,11 @@ std::string renewal(const sys::Path& file, const Certificate& certificate) {
   return "restart the tenant: it renews its certificates only when it starts";
 }
 
-Sighting judge(const sys::Path& file, const Certificate& certificate, Time now) {
+Sighting judge(const sys::Path& file, const Certificate& certificate, std::string_view program, Time now) {
   const std::int64_t days = std::chrono::floor<std::chrono::days>(certificate.not_after - now).count();
   if (certificate.not_after < now) {
-    return {file, Validity::expired, certificate, days, "it has expired", renewal(file, certificate)};
+    return {file, Validity::expired, certificate,
+            days, "it has expired",  renewal(file, certificate, program)};
   }
   if (certificate.not_before > now) {
     return {
@@ -109,7 +112,7 @@ Sighting judge(const sys::Path& file, const Certificate& certificate, Time now) 
             certificate,
             days,
             fmt::format("it expires in {} day{}", days, days == 1 ? "" : "s"),
-            renewal(file, certificate)};
+            renewal(file, certificate, program)};
   }
   return {file, Validity::ok, certificate, days};
 }
@@ -120,14 +123,15 @@ Sighting unreadable(const sys::Path& file, const sys::Error& error) {
           .remedy = error.hint().empty() ? "put it back from a backup, or replace it" : error.hint()};
 }
 
-void scan_file(const View& view, const sys::Path& file, std::vector<Sighting>& sightings) {
+void scan_file(const View& view, const sys::Path& file, std::string_view program,
+               std::vector<Sighting>& sightings) {
   const Time now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
   try {
     const std::string bytes = view.dir.read(view.resolve(file), max_pem_size);
     const CertificateFile parsed =
         file.extension() == ".json" ? parse_secret(bytes) : parse_certificates(bytes);
     for (const Certificate& certificate : parsed.certificates) {
-      sightings.push_back(judge(file, certificate, now));
+      sightings.push_back(judge(file, certificate, program, now));
     }
     if (parsed.damage) {
       sightings.push_back(unreadable(file, sys::Error(*parsed.damage)));
@@ -145,8 +149,8 @@ std::string_view to_string(Validity validity) {
 }
 
 bool may_have_certificates(const sys::Path& data_dir, std::optional<pid_t> init) {
-  const std::set<sys::Path> places = all_places();
-  return std::any_of(places.begin(), places.end(), [&](const sys::Path& place) {
+  return std::ranges::any_of(places_of(data_dir), [&](const auto& entry) {
+    const sys::Path& place = entry.first;
     try {
       const auto view = view_of(place, data_dir, init);
       return view && view->dir.stat(place.lexically_relative(view->seen_at));
@@ -158,7 +162,7 @@ bool may_have_certificates(const sys::Path& data_dir, std::optional<pid_t> init)
 
 std::vector<Sighting> scan_certificates(const sys::Path& data_dir, std::optional<pid_t> init) {
   std::vector<Sighting> sightings;
-  for (const sys::Path& place : all_places()) {
+  for (const auto& [place, program] : places_of(data_dir)) {
     try {
       const auto view = view_of(place, data_dir, init);
       for (const sys::Path& file : view ? files_at(*view, place) : std::vector<sys::Path>{}) {
@@ -166,7 +170,7 @@ std::vector<Sighting> scan_certificates(const sys::Path& data_dir, std::optional
           throw sys::Error(fmt::format("the search ends after {} certificates", max_sightings),
                            "remove those that are not in use");
         }
-        scan_file(*view, file, sightings);
+        scan_file(*view, file, program, sightings);
       }
     } catch (const sys::Error& error) {
       sightings.push_back(unreadable(place, error));

@@ -6,6 +6,8 @@
 #include <memory>
 
 #include "sys/files.h"
+#include "tenants/places.h"
+#include "tenants/storage/vetting.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -47,11 +49,13 @@ bool uses_overlay_snapshots(const Settings& settings) {
 }  // namespace
 
 std::optional<sys::Error> survey_data(Plan& plan, const std::optional<Identity>& recorded) {
-  plan.adopted = recorded ? recorded->adopted : datastore_in(plan.mounts.data_dir).holds_cluster();
+  plan.datastore = look_for(plan.places(), plan.mounts.data_dir);
+  plan.adopted = recorded
+                     ? recorded->adopted
+                     : plan.datastore.holds_cluster() || datastore_in(plan.mounts.data_dir).holds_cluster();
   if (!plan.profile->is_kubernetes()) {
     return std::nullopt;
   }
-  plan.datastore = look_for(*plan.profile, plan.mounts.data_dir);
 
   NextStart start{.is_first = !recorded, .resets = plan.kubernetes.settings.is_on("cluster-reset")};
   if (const Settings::Value* own = plan.kubernetes.settings.last("node-ip")) {
@@ -81,7 +85,7 @@ void require_container_storage(const Plan& plan) {
     return;
   }
   const sys::Path root =
-      look_at(plan.mounts, plan.profile->containerd_directory).outside.value_or(plan.mounts.data_dir);
+      look_at(plan.mounts, plan.places().containerd_directory()).outside.value_or(plan.mounts.data_dir);
   const sys::MountTable mounts = sys::read_mountinfo();
   const sys::MountEntry* mount = sys::mount_holding(mounts, root);
   if (mount == nullptr) {
@@ -97,11 +101,32 @@ void require_container_storage(const Plan& plan) {
   }
 }
 
+void require_no_data_elsewhere(const Plan& plan, const Surroundings& here) {
+  const sys::Path& data_dir = plan.mounts.data_dir;
+  if (plan.config.storage.data_dir || holds_a_tenant(data_dir)) {
+    return;
+  }
+  for (const sys::Path& other : {sys::Path(data_mount_point), sys::Path(default_data_parent) / plan.name}) {
+    if (const auto identity = peek_identity(other); identity && identity->name == plan.name) {
+      throw sys::Error(fmt::format("it would start empty in {}, while its data is in {}", data_dir, other),
+                       fmt::format("set storage.data_dir = \"{}\"", other));
+    }
+  }
+  // On a host, a cluster there is the host's own.
+  if (here.in_container && !here.one_of_many && !plan.mounts.in_place && !holds_a_tenant(data_mount_point) &&
+      datastore_in(data_mount_point).holds_cluster()) {
+    throw sys::Error(
+        fmt::format("it would start empty in {}, while {} holds a cluster", data_dir, data_mount_point),
+        fmt::format(R"(to adopt that, set storage.data_dir = "{}"; to start empty, set it to "{}")",
+                    data_mount_point, data_dir));
+  }
+}
+
 bool clear_interrupted_reset(const Plan& plan, const sys::Dir& data_dir) {
   if (!plan.profile->resets_etcd || plan.datastore.reset_flag) {
     return false;
   }
-  const auto flag = find_datastore(*plan.profile, data_dir).reset_flag;
+  const auto flag = find_datastore(plan.places(), data_dir).reset_flag;
   if (flag) {
     data_dir.subdir(flag->parent_path().lexically_relative(data_dir.path())).remove_tree(flag->filename());
   }
@@ -109,7 +134,7 @@ bool clear_interrupted_reset(const Plan& plan, const sys::Dir& data_dir) {
 }
 
 Datastore datastore_in(const sys::Path& data_dir) {
-  for (const Profile& profile : profiles()) {
+  for (const Profile& profile : possible_profiles(peek_identity(data_dir))) {
     if (Datastore found = look_for(profile, data_dir); found.holds_cluster()) {
       return found;
     }

@@ -14,6 +14,11 @@ namespace ranchshim::tenants {
 // Refuses a filesystem on which containerd cannot keep snapshots: k3s would wait for it for ever.
 void require_container_storage(const Plan& plan);
 
+// Which default data directory applies depends on being PID 1, which a wrapper or `docker run --init`
+// changes. Refuses a first start in the one while the other holds this tenant, or a volume that it has yet to
+// adopt.
+void require_no_data_elsewhere(const Plan& plan, const Surroundings& here);
+
 // Whatever the profile. Empty where the directory is missing or out of the caller's reach.
 Datastore datastore_in(const sys::Path& data_dir);
 

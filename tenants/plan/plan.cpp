@@ -101,6 +101,20 @@ void keep_host_ports(netns::ClaimRequest& request, const Identity& recorded) {
   }
 }
 
+// A copied tenant file that still names the original's directory must not serve the original's cluster.
+void accept_new_name(Plan& plan, const std::string& old_name) {
+  const sys::Path& data_dir = plan.mounts.data_dir;
+  if (plan.config.storage.data_dir && !plan.mounts.in_place && old_name != default_name &&
+      data_dir.filename() != plan.name) {
+    throw plan.config.origins.error(
+        "storage.data_dir", fmt::format("{} holds tenant \"{}\"", data_dir, old_name),
+        fmt::format(R"(choose another directory, or set name = "{}"; to rename that tenant, move it to {})",
+                    old_name, data_dir.parent_path() / plan.name));
+  }
+  plan.notices.push_back({fmt::format("the tenant in {} was called \"{}\"", data_dir, old_name),
+                          "it keeps that tenant's data and identity under the new name"});
+}
+
 }  // namespace
 
 Plan make_plan(const Config& config, const Surroundings& here) {
@@ -122,6 +136,9 @@ Plan make_plan(const Config& config, const Surroundings& here) {
 }
 
 void keep_identity(Plan& plan, const Identity& recorded) {
+  if (recorded.name != plan.name) {
+    accept_new_name(plan, recorded.name);
+  }
   plan.hostname = plan.config.hostname.value_or(recorded.hostname);
   netns::ClaimRequest& request = plan.claims;
   request.address = request.address.value_or(recorded.address);

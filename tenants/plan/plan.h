@@ -60,11 +60,15 @@ struct Plan {
   bool adopted = false;  // the cluster is older than the tenant
   SupervisionPlan supervision;
   std::vector<Notice> notices;
+
+  // The profile, with its paths where this tenant has them.
+  [[nodiscard]] Profile places() const { return profile->moved_to(kubernetes.cluster_dir); }
 };
 
 Plan make_plan(const Config& config, const Surroundings& here);
 
-// Settles what the configuration leaves open with what the tenant had before.
+// Settles what the configuration leaves open with what the tenant had before. Refuses another tenant's
+// record.
 void keep_identity(Plan& plan, const Identity& recorded);
 
 }  // namespace ranchshim::tenants

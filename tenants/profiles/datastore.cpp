@@ -12,18 +12,18 @@ namespace {
 
 class Survey {
  public:
-  explicit Survey(const sys::Dir& volume) : volume_(volume) {}
+  Survey(const sys::Dir& volume, sys::Path seen_at) : volume_(volume), seen_at_(std::move(seen_at)) {}
 
   void look_for_etcd(const sys::Path& place) {
-    const sys::Path target = resolve_as_tenant(volume_, data_mount_point, place);
+    const sys::Path target = resolve_as_tenant(volume_, seen_at_, place);
     if (std::ranges::find(seen_, target) != seen_.end()) {
       return;
     }
     seen_.push_back(target);
-    if (!sys::is_within(target, data_mount_point)) {
+    if (!sys::is_within(target, seen_at_)) {
       warn(fmt::format("{} leads out of the data directory, to {}", place, target),
            "give the tenant that folder with storage.mounts, or etcd starts empty");
-    } else if (const auto folder = volume_.subdir_if_exists(target.lexically_relative(data_mount_point))) {
+    } else if (const auto folder = volume_.subdir_if_exists(target.lexically_relative(seen_at_))) {
       examine(*folder);
     } else if (target != place) {
       warn(fmt::format("{} leads to {}, which does not exist", place, target),
@@ -32,12 +32,11 @@ class Survey {
   }
 
   [[nodiscard]] std::optional<sys::Path> file(const sys::Path& path) const {
-    const sys::Path target = resolve_as_tenant(volume_, data_mount_point, path);
-    if (!sys::is_within(target, data_mount_point) ||
-        !volume_.stat(target.lexically_relative(data_mount_point))) {
+    const sys::Path target = resolve_as_tenant(volume_, seen_at_, path);
+    if (!sys::is_within(target, seen_at_) || !volume_.stat(target.lexically_relative(seen_at_))) {
       return std::nullopt;
     }
-    return sys::rebase(target, data_mount_point, volume_.path());
+    return sys::rebase(target, seen_at_, volume_.path());
   }
 
   // A damaged volume is the workload's to judge: it may well start from it.
@@ -88,6 +87,7 @@ class Survey {
   }
 
   const sys::Dir& volume_;
+  sys::Path seen_at_;
   Datastore found_;
   std::vector<sys::Path> seen_;
   std::optional<sys::Path> earlier_empty_;
@@ -130,21 +130,28 @@ Finding explain_reset_flag(const Profile& profile, const sys::Path& flag, const 
   return {cause + "; this start removes it"};
 }
 
+Datastore survey_of(const Profile& profile, Survey survey) {
+  for (const sys::Path& place : profile.etcd_places) {
+    survey.attempt([&] { survey.look_for_etcd(place); });
+  }
+  survey.attempt([&] {
+    survey.found().sqlite = survey.file(profile.sqlite_file());
+    survey.found().reset_flag = survey.file(profile.reset_flag());
+  });
+  return std::move(survey.found());
+}
+
 }  // namespace
 
 Datastore find_datastore(const Profile& profile, const sys::Dir& volume) {
-  Survey survey(volume);
-  for (const std::string_view place : profile.etcd_places) {
-    survey.attempt([&] { survey.look_for_etcd(place); });
+  if (!profile.is_kubernetes()) {
+    return {};
   }
-  if (profile.is_kubernetes()) {
-    survey.attempt([&] {
-      const sys::Path folder = sys::Path(profile.server_directory) / "db";
-      survey.found().sqlite = survey.file(folder / "state.db");
-      survey.found().reset_flag = survey.file(folder / "reset-flag");
-    });
+  if (sys::is_within(profile.cluster_dir, data_mount_point)) {
+    return survey_of(profile, {volume, data_mount_point});
   }
-  return std::move(survey.found());
+  const auto private_files = volume.subdir_if_exists(private_folder);
+  return private_files ? survey_of(profile, {*private_files, "/"}) : Datastore{};
 }
 
 std::vector<Finding> judge_start(const Profile& profile, const Datastore& datastore, const NextStart& start) {

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "sys/error.h"
-#include "sys/path.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -31,8 +30,7 @@ Profile rancher() {
       .can_advertise_port = true,
       .agent_reason = "Rancher runs its webhook and Fleet as pods on its own node",
       .agent_remedy = "keep the agent; only the k3s profile can do without one",
-      .server_directory = "/var/lib/rancher/k3s/server",
-      .containerd_directory = "/var/lib/rancher/k3s/agent/containerd",
+      .cluster_dir = "/var/lib/rancher/k3s",
       .etcd_places = {"/var/lib/rancher/k3s/server/db/etcd", "/var/lib/rancher/management-state/etcd",
                       "/var/lib/rancher/etcd"},
       .resets_etcd = true,
@@ -58,8 +56,7 @@ Profile k3s() {
       .passes_arguments = true,
       .api_port_setting = "https-listen-port",
       .can_advertise_port = true,
-      .server_directory = "/var/lib/rancher/k3s/server",
-      .containerd_directory = "/var/lib/rancher/k3s/agent/containerd",
+      .cluster_dir = "/var/lib/rancher/k3s",
       .etcd_places = {"/var/lib/rancher/k3s/server/db/etcd"},
       .log_files = {"/var/lib/rancher/k3s.log", "/var/lib/rancher/k3s/agent/containerd/containerd.log"},
       .certificate_places = {"/var/lib/rancher/k3s/server/tls", "/var/lib/rancher/k3s/server/tls/etcd",
@@ -85,8 +82,7 @@ Profile rke2() {
       .agent_remedy =
           "keep other pods off the node with a taint: "
           R"(kubernetes.config = { node-taint = ["CriticalAddonsOnly=true:NoExecute"] })",
-      .server_directory = "/var/lib/rancher/rke2/server",
-      .containerd_directory = "/var/lib/rancher/rke2/agent/containerd",
+      .cluster_dir = "/var/lib/rancher/rke2",
       .etcd_places = {"/var/lib/rancher/rke2/server/db/etcd"},
       .log_files = {"/var/lib/rancher/rke2/agent/logs/kubelet.log",
                     "/var/lib/rancher/rke2/agent/containerd/containerd.log"},
@@ -119,6 +115,34 @@ bool Profile::removes_variable(std::string_view variable) const {
     return pattern.ends_with('*') ? variable.starts_with(pattern.substr(0, pattern.size() - 1))
                                   : variable == pattern;
   });
+}
+
+std::vector<sys::Path> Profile::databases() const {
+  if (!is_kubernetes()) {
+    return {};
+  }
+  std::vector<sys::Path> files{sqlite_file(), sqlite_file() += "-shm",
+                               containerd_directory() / "io.containerd.metadata.v1.bolt/meta.db"};
+  for (const sys::Path& place : etcd_places) {
+    files.push_back(place / "member/snap/db");
+  }
+  return files;
+}
+
+Profile Profile::moved_to(const std::optional<sys::Path>& own_cluster_dir) const {
+  Profile moved = *this;
+  if (!own_cluster_dir || !is_kubernetes()) {
+    return moved;
+  }
+  moved.cluster_dir = *own_cluster_dir;
+  for (std::vector<sys::Path>* places : {&moved.etcd_places, &moved.log_files, &moved.certificate_places}) {
+    for (sys::Path& place : *places) {
+      if (sys::is_within(place, cluster_dir)) {
+        place = sys::rebase(place, cluster_dir, moved.cluster_dir);
+      }
+    }
+  }
+  return moved;
 }
 
 std::span<const Profile> profiles() {

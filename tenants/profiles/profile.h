@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "sys/path.h"
 
 namespace ranchshim::tenants {
 
@@ -49,23 +52,30 @@ struct Profile {
   std::string_view agent_reason{};
   std::string_view agent_remedy{};
 
-  // Holds db/, with the SQLite file and the reset flag.
-  std::string_view server_directory{};
-  std::string_view containerd_directory{};
+  // The distribution's data-dir.
+  sys::Path cluster_dir{};
   // Where etcd's data may be. The first that leads to any is the one in use.
-  std::vector<std::string_view> etcd_places{};
+  std::vector<sys::Path> etcd_places{};
   // Whether every start resets etcd's membership, so that a new address does no harm.
   bool resets_etcd = false;
 
   // Checked over plain HTTP at the first of `ports`, besides the API server.
   std::string_view health_path{};
   // Where fatal errors go when they do not go to stderr.
-  std::vector<std::string_view> log_files{};
+  std::vector<sys::Path> log_files{};
   // Folders of *.crt and *.pem files, and single files.
-  std::vector<std::string_view> certificate_places{};
+  std::vector<sys::Path> certificate_places{};
 
   [[nodiscard]] bool is_kubernetes() const { return !distribution.empty(); }
   [[nodiscard]] bool removes_variable(std::string_view variable) const;
+
+  [[nodiscard]] sys::Path sqlite_file() const { return cluster_dir / "server/db/state.db"; }
+  [[nodiscard]] sys::Path reset_flag() const { return cluster_dir / "server/db/reset-flag"; }
+  [[nodiscard]] sys::Path containerd_directory() const { return cluster_dir / "agent/containerd"; }
+  // Files that etcd, SQLite and containerd keep locked while they run.
+  [[nodiscard]] std::vector<sys::Path> databases() const;
+  // With all that lies in the data-dir moved to the user's own, if there is one.
+  [[nodiscard]] Profile moved_to(const std::optional<sys::Path>& own_cluster_dir) const;
 };
 
 enum class Role { server, agent };

@@ -9,7 +9,6 @@
 #include "sys/directory.h"
 #include "tenants/name.h"
 #include "tenants/places.h"
-#include "tenants/profiles/profile.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -142,6 +141,14 @@ std::optional<Identity> peek_identity(const sys::Path& data_dir) {
   } catch (const sys::Error&) {
     return std::nullopt;
   }
+}
+
+std::vector<Profile> possible_profiles(const std::optional<Identity>& recorded) {
+  std::vector<Profile> possible(profiles().begin(), profiles().end());
+  if (recorded && recorded->cluster_dir) {
+    possible.insert(possible.begin(), profile_named(recorded->profile).moved_to(recorded->cluster_dir));
+  }
+  return possible;
 }
 
 std::vector<StoredTenant> tenants_stored_in(const sys::Path& parent) {

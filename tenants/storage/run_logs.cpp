@@ -45,8 +45,11 @@ std::vector<std::string> rotated_parts(const sys::Dir& folder, const sys::Path& 
 
 }  // namespace
 
-RunLogs::RunLogs(const sys::Dir& data_dir, std::span<const std::string_view> files) : data_dir_(data_dir) {
-  for (const sys::Path seen_by_tenant : files) {
+RunLogs::RunLogs(const sys::Dir& data_dir, std::span<const sys::Path> files) : data_dir_(data_dir) {
+  for (const sys::Path& seen_by_tenant : files) {
+    if (!sys::is_within(seen_by_tenant, data_mount_point)) {
+      continue;
+    }
     Log& log = logs_.emplace_back();
     log.file = seen_by_tenant.lexically_relative(data_mount_point);
     try {

@@ -17,8 +17,9 @@ struct LogExcerpt {
 
 class RunLogs {
  public:
-  // Notes where the files end now. `files` are as the tenant sees them.
-  RunLogs(const sys::Dir& data_dir, std::span<const std::string_view> files);
+  // Notes where the files end now. `files` are as the tenant sees them; those outside its /var/lib/rancher
+  // are left out.
+  RunLogs(const sys::Dir& data_dir, std::span<const sys::Path> files);
 
   // Rotated parts follow the file that replaced them. A file that cannot be read, a symlink say, is left out.
   [[nodiscard]] std::vector<LogExcerpt> read() const;

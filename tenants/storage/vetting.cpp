@@ -10,28 +10,20 @@
 #include "sys/patience.h"
 #include "tenants/places.h"
 #include "tenants/profiles/links.h"
-#include "tenants/profiles/profile.h"
-#include "tenants/storage/identity.h"
+#include "tenants/storage/layout.h"
 
 namespace ranchshim::tenants {
 namespace {
 
 using namespace std::chrono_literals;
 
-// Files that etcd, SQLite and containerd keep locked while they run.
-std::set<sys::Path> databases() {
+// Relative to the data directory.
+std::set<sys::Path> databases_of(std::span<const Profile> profiles) {
   std::set<sys::Path> files;
-  const auto add = [&](const sys::Path& folder, const char* file) {
-    files.insert((folder / file).lexically_relative(data_mount_point));
-  };
-  for (const Profile& profile : profiles()) {
-    for (const std::string_view place : profile.etcd_places) {
-      add(place, "member/snap/db");
-    }
-    if (profile.is_kubernetes()) {
-      add(profile.server_directory, "db/state.db");
-      add(profile.server_directory, "db/state.db-shm");
-      add(profile.containerd_directory, "io.containerd.metadata.v1.bolt/meta.db");
+  for (const Profile& profile : profiles) {
+    for (const sys::Path& file : profile.databases()) {
+      files.insert(sys::is_within(file, data_mount_point) ? file.lexically_relative(data_mount_point)
+                                                          : private_directory(file).source);
     }
   }
   return files;
@@ -40,21 +32,20 @@ std::set<sys::Path> databases() {
 // As the tenant sees them.
 std::vector<sys::Path> datastore_places(const Identity& identity) {
   std::vector<sys::Path> places;
-  for (const Profile& profile : profiles()) {
+  for (const Profile& profile : possible_profiles(identity)) {
     places.insert(places.end(), profile.etcd_places.begin(), profile.etcd_places.end());
     if (profile.is_kubernetes()) {
-      places.push_back(sys::Path(profile.server_directory) / "db/state.db");
+      places.push_back(profile.sqlite_file());
     }
-  }
-  if (identity.cluster_dir) {
-    places.push_back(*identity.cluster_dir / "server/db/etcd");
-    places.push_back(*identity.cluster_dir / "server/db/state.db");
   }
   return places;
 }
 
-bool holds_a_tenant(const sys::Path& dir) {
-  return sys::stat_path(dir / own_folder / identity_file).has_value();
+bool is_a_clusters_volume(const sys::Path& data_dir) {
+  return std::ranges::any_of(profiles(), [&](const Profile& profile) {
+    return profile.is_kubernetes() &&
+           sys::stat_path(sys::rebase(profile.cluster_dir, data_mount_point, data_dir));
+  });
 }
 
 bool is_in_use(const sys::Dir& dir, const sys::Path& relative) {
@@ -71,6 +62,7 @@ bool is_in_use(const sys::Dir& dir, const sys::Path& relative) {
   }
 }
 
+constexpr int all_levels = std::numeric_limits<int>::max();
 constexpr const char* side_by_side = "give each tenant a storage.data_dir of its own, side by side";
 
 // A tenant's own tree is not searched: it may be a cluster that runs tenants itself.
@@ -79,10 +71,8 @@ void refuse_tenants_within(const sys::Path& data_dir, int levels) {
     return;
   }
   for (std::filesystem::recursive_directory_iterator entry(data_dir), end; entry != end; ++entry) {
-    if (entry->is_directory() && holds_a_tenant(entry->path())) {
-      throw sys::Error(
-          fmt::format("the data directory {} holds another tenant's, {}", data_dir, entry->path()),
-          side_by_side);
+    if (entry->is_directory()) {
+      require_not_around(data_dir, entry->path());
     }
     if (entry.depth() + 1 >= levels || entry->path().filename() == own_folder) {
       entry.disable_recursion_pending();
@@ -92,6 +82,10 @@ void refuse_tenants_within(const sys::Path& data_dir, int levels) {
 
 }  // namespace
 
+bool holds_a_tenant(const sys::Path& dir) {
+  return sys::stat_path(dir / own_folder / identity_file).has_value();
+}
+
 void require_not_nested(const sys::Path& data_dir) {
   for (sys::Path above = data_dir; above.has_relative_path();) {
     above = above.parent_path();
@@ -100,24 +94,20 @@ void require_not_nested(const sys::Path& data_dir) {
                        side_by_side);
     }
   }
-  // No deeper: an adopted volume has a hundred thousand files, and its own volumes may be tenants'.
-  refuse_tenants_within(data_dir, 2);
+  // A volume that is adopted has a hundred thousand files, and its pods' volumes may be tenants'.
+  if (!holds_a_tenant(data_dir)) {
+    refuse_tenants_within(data_dir, is_a_clusters_volume(data_dir) ? 2 : all_levels);
+  }
 }
 
 void require_no_tenant_beneath(const sys::Path& data_dir) {
-  refuse_tenants_within(data_dir, std::numeric_limits<int>::max());
+  refuse_tenants_within(data_dir, all_levels);
 }
 
-void require_no_data_elsewhere(const std::string& name, const sys::Path& default_data_dir) {
-  if (holds_a_tenant(default_data_dir)) {
-    return;
-  }
-  for (const sys::Path& other : {sys::Path(data_mount_point), sys::Path(default_data_parent) / name}) {
-    if (const auto identity = peek_identity(other); identity && identity->name == name) {
-      throw sys::Error(
-          fmt::format("it would start empty in {}, while its data is in {}", default_data_dir, other),
-          fmt::format("set storage.data_dir = \"{}\"", other));
-    }
+void require_not_around(const sys::Path& data_dir, const sys::Path& other) {
+  if (other != data_dir && sys::is_within(other, data_dir) && holds_a_tenant(other)) {
+    throw sys::Error(fmt::format("the data directory {} holds another tenant's, {}", data_dir, other),
+                     side_by_side);
   }
 }
 
@@ -142,13 +132,15 @@ void require_datastore_inside(const sys::Dir& data_dir, const Identity& identity
   }
 }
 
-void require_no_foreign_user(const sys::Path& data_dir) {
+void require_no_foreign_user(const sys::Path& data_dir, const Profile& next) {
   const auto dir = sys::Dir::open_if_exists(data_dir);
   if (!dir) {
     return;
   }
   sys::Patience patience(holds_a_tenant(data_dir) ? 3s : 0s);
-  for (const sys::Path& database : databases()) {
+  std::vector<Profile> possible = possible_profiles(peek_identity(data_dir));
+  possible.push_back(next);
+  for (const sys::Path& database : databases_of(possible)) {
     while (is_in_use(*dir, database)) {
       if (!patience.wait()) {
         throw sys::Error(

@@ -42,6 +42,13 @@ def test_a_tenant_sees_neither_ranchshims_files_nor_its_neighbours(node):
     assert node.path("/srv/state/tenants/acme/status.json").exists()
 
 
+@pytest.mark.heavy
+def test_a_neighbour_that_is_the_first_in_the_default_place_is_hidden_too(node):
+    tenant = node.tenant("acme", "storage.data_dir = '/srv/acme'").start().wait_ready()
+    output_of(node.tenant("globex", command="true"))
+    assert tenant.sh("ls -A /var/lib/ranchshim") == ""
+
+
 def test_address_hostname_and_machine_id_survive_a_restart_and_a_move_to_another_node(make_node):
     first, second = make_node(), make_node()
     script = "hostname -I; cat /etc/hostname /etc/machine-id; getent hosts $(hostname)"
@@ -53,6 +60,23 @@ def test_address_hostname_and_machine_id_survive_a_restart_and_a_move_to_another
     assert output_of(first.tenant("acme", command=script)) == identity
     os.rename(first.disk / "var/lib/ranchshim/acme", second.disk / "srv/moved")
     assert output_of(second.tenant("acme", "storage.data_dir = '/srv/moved'", script)) == identity
+
+
+@pytest.mark.heavy
+def test_a_copied_tenant_file_does_not_take_over_a_stopped_tenants_data_but_a_move_renames_it(node):
+    toml = "storage.data_dir = '/srv/acme'"
+    machine_id = output_of(node.tenant("acme", toml, "cat /etc/machine-id"))
+    before = fingerprint(node.path("/srv/acme"))
+    copy = node.tenant("globex", toml, "cat /etc/machine-id")
+
+    assert copy.start().wait() == 125
+
+    assert 'globex.toml:2: storage.data_dir: /srv/acme holds tenant "acme"' in copy.output
+    assert node.run("ranchshim", "check", copy.file, check=False).returncode == 1
+    assert fingerprint(node.path("/srv/acme")) == before
+    node.run("mv", "/srv/acme", "/srv/globex")
+    copy.configure("storage.data_dir = '/srv/globex'")
+    assert output_of(copy) == machine_id and 'was called "acme"' in copy.output
 
 
 @pytest.mark.heavy
@@ -110,10 +134,13 @@ def test_a_name_that_is_running_is_refused_for_another_directory(node):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("data_dir, message", [("/srv/a/acme/inner", "is inside"), ("/srv", "holds another")])
+@pytest.mark.parametrize(
+    "data_dir, message",
+    [("/srv/a/b/c/acme/inner", "is inside"), ("/srv/a/b", "holds another"), ("/srv", "holds another")],
+)
 def test_data_directories_do_not_nest(node, data_dir, message):
-    output_of(node.tenant("acme", "storage.data_dir = '/srv/a/acme'", "true"))
-    second = node.tenant("globex", f"storage.data_dir = '{data_dir}'").start()
+    output_of(node.tenant("acme", "storage.data_dir = '/srv/a/b/c/acme'", "true"))
+    second = node.tenant("globex", f"storage.data_dir = '{data_dir}'", "true").start()
     assert second.wait() == 125
     assert message in second.output
     assert not node.path(f"{data_dir}/.ranchshim").exists()
@@ -254,6 +281,28 @@ def test_a_tenant_that_stops_being_pid_1_does_not_start_empty_beside_its_data(no
     wrapped = container.tenant("acme", command="true").start()
     assert wrapped.wait() == 125
     assert 'storage.data_dir = "/var/lib/rancher"' in wrapped.output
+
+
+@pytest.mark.heavy
+def test_a_container_does_not_start_empty_beside_a_volume_that_it_has_yet_to_adopt(node):
+    node.write("/srv/volume/k3s/server/db/state.db", "")
+    container = node.container(volumes={"/var/lib/rancher": "/srv/volume"})
+    container.boot()
+    container.write("/.dockerenv", "")
+    wrapped = container.tenant("acme", command="true").start()
+    assert wrapped.wait() == 125
+    assert 'storage.data_dir = "/var/lib/rancher"' in wrapped.output
+
+
+@pytest.mark.heavy
+def test_neither_remove_nor_restore_deletes_a_tenant_that_runs_deep_inside_a_cluster(node):
+    node.write("/srv/all/k3s/server/db/state.db", "")
+    inner = node.tenant("acme", "storage.data_dir = '/srv/all/a/b/c/acme'").start().wait_ready()
+    output_of(node.tenant("other", "storage.data_dir = '/srv/all'", "true"))
+    node.run("ranchshim", "backup", "other", "--to", "/tmp/other.tar.zst")
+    for command in (["remove", "other", "--yes"], ["restore", "other", "--from", "/tmp/other.tar.zst", "--replace"]):
+        assert "holds another tenant's" in node.run("ranchshim", *command, check=False).stderr
+    assert node.path("/srv/all/a/b/c/acme/.ranchshim/identity.json").exists() and inner.launcher.running
 
 
 @pytest.mark.heavy

@@ -202,6 +202,19 @@ def test_a_failing_workload_is_restarted_by_default_and_stopping_it_does_not_end
 
 
 @heavy
+def test_a_stop_that_comes_while_a_crash_is_cleared_up_does_not_end_up(node, up):
+    up.add("acme", "lifecycle.stop_timeout = '1h'", "trap '' TERM; sleep infinity & exit 1")
+    up.start().wait_logs("acme", "started at")
+    wait_for(lambda: up.statuses()["acme"]["state"] == "stopping", "the workload to end")
+    status = up.statuses()["acme"]
+
+    node.sh(f"kill {status['launcher_pid']}; kill -9 $(pgrep -P {status['pid']})")
+
+    up.process.wait_output("its launcher ended with status 1")
+    assert up.reload() and up.stop() == 0
+
+
+@heavy
 def test_a_tenant_stopped_by_hand_stays_down_until_sighup(node, up):
     up.add("acme")
     up.start().wait_logs("acme", "hello")
@@ -216,12 +229,12 @@ def test_a_tenant_stopped_by_hand_stays_down_until_sighup(node, up):
 
 @heavy
 def test_a_refused_tenant_holds_up_no_other_and_up_ends_once_all_have_failed(node, up):
-    node.tenant("taken", 'storage.data_dir = "/srv/taken"').start().wait_ready()
-    node.path("/etc/tenants/taken.toml").unlink()
+    node.tenant("default", 'storage.data_dir = "/srv/taken"').start().wait_ready()
+    node.path("/etc/tenants/default.toml").unlink()
     up.add("a", 'storage.data_dir = "/srv/taken"')
     up.add("b", 'lifecycle.restart = "never"', "until [ -e /var/lib/rancher/go ]; do sleep 0.05; done; exit 3")
     up.start().wait_ready("b")
-    up.process.wait_output('a: the data directory /srv/taken is in use by tenant "taken"')
+    up.process.wait_output('a: the data directory /srv/taken is in use by tenant "default"')
 
     node.path("/var/lib/ranchshim/b/go").touch()
 
