@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import backup, launch, traffic
+from bench import backup, launch, promptness, traffic
 from support import cgroups, kube, places
 
 
@@ -25,6 +25,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "launch": launch.beside_peers,
     "crowd": launch.in_a_crowd,
     "idle": launch.at_rest,
+    "promptness": promptness.of_answers,
     "traffic": traffic.through_ports,
     "backup": backup.beside_tar,
     "kubernetes": node_ready,
