@@ -1,8 +1,9 @@
-// Work done in a short-lived copy of the launcher. It may block, and be killed for it, and the memory
-// that it needs goes with it: the launcher stays small and never waits.
+// Work done in a copy of the launcher. It may block, and be killed for it, and the memory that it needs
+// goes with it: the launcher stays small and never waits.
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "shim/events.h"
@@ -16,16 +17,24 @@ class Errand {
   // Gets what the work returned, or the error that it threw. It may destroy the errand.
   using Completion = std::function<void(const std::string& result, const std::optional<sys::Error>& error)>;
 
-  // `work` keeps no descriptor of the launcher's but the standard three and `kept_fd`.
-  Errand(Loop& loop, int kept_fd, const std::function<std::string()>& work, Completion on_done);
+  // The copy keeps no descriptor of the launcher's but the standard three, and those that run() hands it.
+  using Work = std::function<std::string(std::span<const sys::Fd> fds)>;
+
+  Errand(Loop& loop, const Work& work);
+
+  // Has the work done once more, by the same process. Not while it is busy.
+  void run(std::span<const int> fds, Completion on_done);
+  // It stays so for good if its process is killed.
+  [[nodiscard]] bool is_busy() const { return is_busy_; }
 
  private:
-  Errand(Loop& loop, int kept_fd, const std::function<std::string()>& work, Completion on_done,
-         std::pair<sys::Channel, sys::Channel> ends);
+  Errand(Loop& loop, const Work& work, std::pair<sys::Channel, sys::Channel> ends);
 
+  Loop& loop_;
   sys::Channel channel_;
   sys::Child child_;
   std::optional<Watch> watch_;
+  bool is_busy_ = false;
 };
 
 }  // namespace ranchshim::shim

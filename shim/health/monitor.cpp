@@ -6,17 +6,21 @@ namespace ranchshim::shim {
 namespace {
 
 // Whatever the period: a gate's slot is held, and clients wait, until readiness is seen.
-constexpr sys::Duration pause_while_starting{100};
+constexpr sys::Duration pause_while_starting{200};
 
 }  // namespace
 
 Monitor::Monitor(Loop& loop, const Instance& instance, const tenants::HealthPlan& plan, Listener listener)
-    : loop_(loop), instance_(instance), plan_(plan), listener_(std::move(listener)) {
+    : loop_(loop),
+      instance_(instance),
+      plan_(plan),
+      listener_(std::move(listener)),
+      requesters_(plan.checks.size()) {
   probe(0);
 }
 
 void Monitor::probe(std::size_t index) {
-  probe_.emplace(loop_, instance_, plan_.checks[index], plan_.timeout,
+  probe_.emplace(loop_, instance_, plan_.checks[index], plan_.timeout, requesters_[index],
                  [this, index](const std::optional<std::string>& failure) {
                    if (failure) {
                      const std::string reason =
@@ -35,6 +39,9 @@ void Monitor::probe(std::size_t index) {
 
 void Monitor::conclude_round(bool passed) {
   probe_.reset();
+  if (passed || has_been_ready_) {
+    std::ranges::for_each(requesters_, [](std::optional<Errand>& requester) { requester.reset(); });
+  }
   if (passed) {
     failures_in_a_row_ = 0;
     if (!std::exchange(has_been_ready_, true)) {

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "shim/health/probe.h"
 
@@ -32,6 +33,8 @@ class Monitor {
   bool has_been_ready_ = false;
   std::uint32_t failures_in_a_row_ = 0;
   std::string last_failure_ = "no check has answered";
+  // One for each check. They last through a start, since setting OpenSSL up costs more than a check does.
+  std::vector<std::optional<Errand>> requesters_;
   std::optional<Probe> probe_;
   std::optional<Timer> pause_;
 };

@@ -11,10 +11,23 @@
 #include "sys/files.h"
 
 namespace ranchshim::shim {
+namespace {
+
+// The check's files are the tenant's, and so are the symlinks on the way to them. Gives who may read them.
+sys::FileUser move_in(pid_t init, const tenants::Check& check) {
+  const sys::FileUser tenant_root = sys::FileUser::of_process(init);
+  if (check.ca_file || check.cert_file) {
+    sys::check(::chdir(fmt::format("/proc/{}/root", init).c_str()), "enter the tenant's root");
+    sys::check(::chroot("."), "enter the tenant's root");
+  }
+  return tenant_root;
+}
+
+}  // namespace
 
 Probe::Probe(Loop& loop, const Instance& instance, const tenants::Check& check, sys::Duration timeout,
-             Completion on_done)
-    : on_done_(std::move(on_done)) {
+             std::optional<Errand>& requester, Completion on_done)
+    : requester_(requester), on_done_(std::move(on_done)) {
   try {
     if (check.kind == tenants::Check::Kind::command) {
       start_command(loop, instance, check);
@@ -29,6 +42,7 @@ Probe::Probe(Loop& loop, const Instance& instance, const tenants::Check& check, 
 }
 
 Probe::~Probe() {
+  abandon_request();
   try {
     if (session_) {
       send(*session_, message::Signal{SIGKILL});
@@ -42,21 +56,27 @@ Probe::~Probe() {
 void Probe::start_request(Loop& loop, const Instance& instance, const tenants::Check& check) {
   const sys::Fd socket =
       instance.network().open_socket(check.peer.address.is_v6 ? AF_INET6 : AF_INET, SOCK_STREAM);
-  const auto work = [&] {
-    // The files are the tenant's, and so are the symlinks on the way to them.
-    const sys::FileUser tenant_root = sys::FileUser::of_process(instance.pid());
-    if (check.ca_file || check.cert_file) {
-      sys::check(::chroot(fmt::format("/proc/{}/root", instance.pid()).c_str()), "enter the tenant's root");
-      sys::check(::chdir("/"), "enter the tenant's root");
-    }
-    const sys::BorrowedRights rights(tenant_root);
-    make_request(socket.get(), check);
-    return std::string();
-  };
-  errand_.emplace(loop, socket.get(), work,
+  if (!requester_) {
+    requester_.emplace(
+        loop, [&, tenant_root = std::optional<sys::FileUser>()](std::span<const sys::Fd> sockets) mutable {
+          if (!tenant_root) {
+            tenant_root = move_in(instance.pid(), check);
+          }
+          const sys::BorrowedRights rights(*tenant_root);
+          make_request(sockets.front().get(), check);
+          return std::string();
+        });
+  }
+  requester_->run(std::array{socket.get()},
                   [this](const std::string&, const std::optional<sys::Error>& error) {
                     finish(error ? std::optional<std::string>(error->what()) : std::nullopt);
                   });
+}
+
+void Probe::abandon_request() {
+  if (requester_ && requester_->is_busy()) {
+    requester_.reset();
+  }
 }
 
 void Probe::start_command(Loop& loop, const Instance& instance, const tenants::Check& check) {
@@ -83,7 +103,7 @@ void Probe::read_command_result() {
 
 void Probe::finish(const std::optional<std::string>& failure) {
   deadline_.reset();
-  errand_.reset();
+  abandon_request();
   session_watch_.reset();
   // From a copy, since the callback may destroy this probe.
   const Completion on_done = std::move(on_done_);

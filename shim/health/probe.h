@@ -14,8 +14,9 @@ class Probe {
   // Gets the reason for a failure, or nothing. It is called once, never from the constructor.
   using Completion = std::function<void(const std::optional<std::string>& failure)>;
 
+  // `requester` makes the check's requests. It is started if need be, and left for the next attempt.
   Probe(Loop& loop, const Instance& instance, const tenants::Check& check, sys::Duration timeout,
-        Completion on_done);
+        std::optional<Errand>& requester, Completion on_done);
   Probe(const Probe&) = delete;
   Probe& operator=(const Probe&) = delete;
   ~Probe();
@@ -24,11 +25,12 @@ class Probe {
   void start_request(Loop& loop, const Instance& instance, const tenants::Check& check);
   void start_command(Loop& loop, const Instance& instance, const tenants::Check& check);
   void read_command_result();
+  void abandon_request();
   void finish(const std::optional<std::string>& failure);
 
+  std::optional<Errand>& requester_;
   Completion on_done_;
   std::optional<Timer> deadline_;
-  std::optional<Errand> errand_;
   std::optional<sys::Channel> session_;
   std::optional<Watch> session_watch_;
 };

@@ -86,6 +86,7 @@ void make_request(int socket, const tenants::Check& check) {
   if (check.kind == tenants::Check::Kind::tcp) {
     return;
   }
+  ERR_clear_error();
   Stream stream(BIO_new_socket(socket, BIO_NOCLOSE), BIO_free_all);
   require(stream != nullptr, "use the socket");
   if (check.kind == tenants::Check::Kind::https) {

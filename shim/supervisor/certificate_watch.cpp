@@ -48,12 +48,13 @@ void CertificateWatch::scan(pid_t init) {
     log::warn(sys::Error(fmt::format("cannot check the certificates: {}", error.what())));
   };
   try {
-    errand_.emplace(
-        loop_, -1, [&] { return summarize(tenants::scan_certificates(data_dir_, init)); },
-        [this, give_up](const std::string& summary, const std::optional<sys::Error>& error) {
-          error ? give_up(*error) : take(summary);
-          errand_.reset();
-        });
+    errand_.emplace(loop_, [&](std::span<const sys::Fd>) {
+      return summarize(tenants::scan_certificates(data_dir_, init));
+    });
+    errand_->run({}, [this, give_up](const std::string& summary, const std::optional<sys::Error>& error) {
+      error ? give_up(*error) : take(summary);
+      errand_.reset();
+    });
   } catch (const sys::Error& error) {
     give_up(error);
   }

@@ -49,6 +49,30 @@ def test_readiness_is_seen_without_waiting_for_the_period(node):
     tenant.wait_ready()
 
 
+def test_one_helper_makes_all_the_checks_of_a_start_and_ends_with_it(node):
+    tenant = node.tenant("acme", f"{HTTP_CHECK}health.period = '1h'", HTTPD.replace(" -f ", " -f -v ")).start()
+    status = wait_state(tenant, "starting")
+
+    def helpers_after(checks):
+        wait_for(lambda: tenant.output.count("response:404") >= checks, "failed checks")
+        return set(node.sh(f"pgrep -P {status['launcher_pid']}").split()) - {str(status["pid"])}
+
+    assert helpers_after(2) == helpers_after(5) != set()
+    node.write(HEALTHZ, "")
+    tenant.wait_ready()
+    wait_for(lambda: not helpers_after(5), "the helper to end")
+
+
+def test_a_start_goes_on_after_a_check_that_hung(node):
+    tenant = node.tenant("acme", f"{HTTP_CHECK}health.timeout = '300ms'").start("--log-level", "debug")
+    pid = wait_state(tenant, "starting")["pid"]
+    node.spawn("nsenter", "-t", pid, "-n", "socat", "TCP-LISTEN:80,reuseaddr", "PIPE:/srv/never!!OPEN:/dev/null")
+    tenant.launcher.wait_output("no answer in 300ms")
+    node.write(HEALTHZ, "")
+    node.spawn("ranchshim", "exec", "--", "sh", "-c", HTTPD)
+    tenant.wait_ready()
+
+
 def test_failures_count_only_in_a_row(node):
     # Fails at every other check, once it has passed the first.
     script = "cd /var/lib/rancher; echo >> rounds; test $(( $(wc -l < rounds) % 2 )) = 1"
