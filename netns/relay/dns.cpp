@@ -11,6 +11,9 @@ namespace {
 
 // Three resolvers get their turn within the five seconds that a C library waits.
 constexpr std::chrono::seconds head_start{2};
+// For one that has let a head start pass in silence: CoreDNS gives a query up after 2 s, and must get
+// through.
+constexpr std::chrono::milliseconds short_head_start{300};
 constexpr std::chrono::seconds last_wait{5};
 
 // RFC 1035, 4.1.1.
@@ -39,6 +42,11 @@ struct Query {
   std::size_t unanswered = 0;
 };
 
+struct Resolver {
+  Endpoint endpoint;
+  bool is_silent = false;
+};
+
 struct Service {
   void finish(Query& query, Payload answer) {
     if (query.timer.is_closed()) {
@@ -62,7 +70,7 @@ struct Service {
   }
 
   std::shared_ptr<Hub> hub;
-  std::vector<Endpoint> resolvers;
+  std::vector<Resolver> resolvers;
   std::size_t limit = 0;
   std::list<Query*> open_queries{};  // oldest first; not looked at once the hub has stopped
 };
@@ -78,7 +86,8 @@ bool is_refusal(Payload answer) {
   return code == server_failure || code == not_implemented || code == refused;
 }
 
-Task await_answer(std::shared_ptr<Service> service, std::shared_ptr<Query> query, Socket& socket) {
+Task await_answer(std::shared_ptr<Service> service, std::shared_ptr<Query> query, Socket& socket,
+                  Resolver& resolver) {
   while (true) {
     const bool is_open = co_await socket.readable();
     if (!is_open) {
@@ -88,6 +97,7 @@ Task await_answer(std::shared_ptr<Service> service, std::shared_ptr<Query> query
     if (answer ? !answers(*answer, *query) : errno == EAGAIN) {
       continue;
     }
+    resolver.is_silent = false;
     if (answer && !is_refusal(*answer)) {
       service->finish(*query, *answer);
       co_return;
@@ -102,24 +112,26 @@ Task await_answer(std::shared_ptr<Service> service, std::shared_ptr<Query> query
 }
 
 // A socket for each query and resolver: the source port stays unguessable, and a closed port is noticed.
-bool ask(const std::shared_ptr<Service>& service, const std::shared_ptr<Query>& query,
-         const Endpoint& resolver) {
+bool ask(const std::shared_ptr<Service>& service, const std::shared_ptr<Query>& query, Resolver& resolver) {
+  const Endpoint& server = resolver.endpoint;
   Socket& socket = query->sockets.emplace_back(service->hub);
-  if (!socket.adopt(service->hub->open_socket(Side::node, resolver.family(), SOCK_DGRAM)) ||
-      connect(socket.fd(), resolver.data(), resolver.size()) < 0 ||
+  if (!socket.adopt(service->hub->open_socket(Side::node, server.family(), SOCK_DGRAM)) ||
+      connect(socket.fd(), server.data(), server.size()) < 0 ||
       send(socket.fd(), query->text.data(), query->text.size(), 0) < 0) {
     return false;
   }
   ++query->unanswered;
-  spawn(*service->hub, await_answer(service, query, socket));
+  spawn(*service->hub, await_answer(service, query, socket, resolver));
   return true;
 }
 
 // A slow resolver may still answer after the next has been asked.
 Task resolve(std::shared_ptr<Service> service, std::shared_ptr<Query> query) {
-  for (const Endpoint& resolver : service->resolvers) {
+  for (Resolver& resolver : service->resolvers) {
     if (!query->timer.is_closed() && ask(service, query, resolver)) {
-      co_await query->timer.sleep_until(Clock::now() + head_start);
+      const auto turn_ends = Clock::now() + (resolver.is_silent ? short_head_start : head_start);
+      co_await query->timer.sleep_until(turn_ends);
+      resolver.is_silent |= !query->timer.is_closed() && Clock::now() >= turn_ends;
     }
   }
   const auto deadline = Clock::now() + last_wait;
@@ -127,8 +139,9 @@ Task resolve(std::shared_ptr<Service> service, std::shared_ptr<Query> query) {
     co_await query->timer.sleep_until(deadline);
   }
   if (!query->timer.is_closed() && query->refusal.empty()) {
-    service->hub->warn(sys::Error("no resolver answers the tenant's DNS queries",
-                                  "check the launcher's /etc/resolv.conf, or set network.dns"));
+    service->hub->warn(
+        sys::Error("no resolver answers the tenant's DNS queries",
+                   "check the launcher's /etc/resolv.conf, which is read at each start, or set network.dns"));
   }
   service->give_up(*query);
 }
@@ -152,9 +165,12 @@ void take_query(const std::shared_ptr<Service>& service, int listener) {
 
 }  // namespace
 
-void serve_dns_queries(const std::shared_ptr<Hub>& hub, int listener, std::vector<Endpoint> resolvers,
+void serve_dns_queries(const std::shared_ptr<Hub>& hub, int listener, const std::vector<Endpoint>& resolvers,
                        std::size_t limit) {
-  const auto service = std::make_shared<Service>(Service{hub, std::move(resolvers), limit});
+  const auto service = std::make_shared<Service>(Service{hub, {}, limit});
+  for (const Endpoint& endpoint : resolvers) {
+    service->resolvers.push_back({endpoint});
+  }
   hub->watch(listener, [service, listener] { take_query(service, listener); });
 }
 

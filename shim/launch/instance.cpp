@@ -66,6 +66,9 @@ Instance::Instance(Loop& loop, const Tenancy& tenancy, Listener listener,
   // Init builds its filesystem meanwhile.
   netns::Settings settings = tenancy.plan().network;
   settings.warn = log::warn;
+  if (!tenancy.plan().config.network.dns) {
+    settings.resolvers = tenants::read_resolv_conf().servers;
+  }
   try {
     network_.emplace(
         loop.context(), tenancy.claims(), settings,

@@ -39,9 +39,13 @@ Surroundings Surroundings::observe() {
   here.environment = own_environment();
   here.in_container = here.is_pid_one || here.environment.contains("KUBERNETES_SERVICE_HOST") ||
                       sys::stat_path("/.dockerenv") || sys::stat_path("/run/.containerenv");
-  here.resolv_conf = netns::parse_resolv_conf(sys::read_file_if_exists("/etc/resolv.conf").value_or(""));
+  here.resolv_conf = read_resolv_conf();
   here.mounts = sys::read_mountinfo();
   return here;
+}
+
+netns::ResolvConf read_resolv_conf() {
+  return netns::parse_resolv_conf(sys::read_file_if_exists("/etc/resolv.conf").value_or(""));
 }
 
 Surroundings Surroundings::for_many() const {

@@ -28,6 +28,9 @@ struct Surroundings {
   [[nodiscard]] Surroundings for_many() const;
 };
 
+// The launcher's, as it is now.
+netns::ResolvConf read_resolv_conf();
+
 // Where live state is kept: $RANCHSHIM_RUNTIME_DIR, or the default.
 sys::Path runtime_dir();
 

@@ -8,10 +8,12 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from support.network import RESOLVER, Inside, accept, nft, udp, udp_client
+from support.supervision import wait_state
 
 NO_ERROR, SERVER_FAILURE, NO_SUCH_NAME, REFUSED = 0, 2, 3, 5
 QUERY = bytes.fromhex("1234 0100 0001 0000 0000 0000") + b"\x03www\x07example\x04test\x00\x00\x01\x00\x01"
 MAX_QUERIES = 256
+SO_TIMESTAMP = 29
 
 
 def answer_to(query, address=None, code=NO_ERROR):
@@ -122,6 +124,34 @@ def test_the_next_resolver_is_asked_when_one_is_silent_and_a_late_answer_still_c
     slow.sendto(answer_to(query, "203.0.113.1"), relay)
 
     assert client.recv(512) == answer_to(QUERY, "203.0.113.1")
+
+
+@pytest.mark.heavy
+def test_a_resolver_that_has_fallen_silent_holds_up_no_more_queries_and_is_still_asked_first(node):
+    first, second = udp(node, "127.0.0.53", 53), udp(node, "127.0.0.54", 53)
+    for each in (first, second):
+        each.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMP, 1)
+    inside = Inside(start_with_resolvers(node, "127.0.0.53", "127.0.0.54"))
+
+    def head_start():
+        ask(inside)
+        stamps = [struct.unpack("ll", each.recvmsg(512, 64)[1][0][2]) for each in (first, second)]
+        return stamps[1][0] - stamps[0][0] + (stamps[1][1] - stamps[0][1]) / 1e6
+
+    assert head_start() > 1.9
+    # CoreDNS gives up after 2 s. On a busy machine only the best of several shows the setting.
+    assert any(0 < head_start() < 1.9 for _ in range(5))
+
+
+@pytest.mark.heavy
+def test_a_restart_takes_up_the_launchers_new_resolver(node, resolver):
+    node.write("/etc/resolv.conf", "nameserver 127.0.0.53\n")
+    tenant = node.tenant("acme", "lifecycle = { restart = 'always', backoff_max = '1ms' }").start().wait_ready()
+    node.write("/etc/resolv.conf", "nameserver 127.0.0.54\n")
+    resolver(node, "127.0.0.54")
+    tenant.exec("kill", "2", check=False)
+    wait_state(tenant, "ready", restarts=1)
+    assert ask(Inside(tenant)).recv(512) == answer_to(QUERY, "203.0.113.17")
 
 
 @pytest.mark.heavy
