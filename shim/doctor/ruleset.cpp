@@ -89,7 +89,7 @@ void add_tables(const netns::NetfilterSocket& socket, FilterTable::Kind kind, st
   });
   for (auto& entry : tables) {
     FilterTable& table = entry.second;
-    if (!table.dropping_chain.empty() || table.name == "firewalld") {
+    if (!table.dropping_chain.empty() || table.is_firewalld()) {
       dump(socket, query(NFT_MSG_GETRULE, family).put(NFTA_RULE_TABLE, table.name),
            [&](Bytes rule) { note_links(rule, table); });
     }

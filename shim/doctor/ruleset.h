@@ -2,6 +2,7 @@
 // module is loaded nor table created to read it.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,11 @@ struct FilterTable {
   // Whether some rule picks out tenants' links by name.
   bool names_tenants_in = false;
   bool names_tenants_out = false;
+
+  [[nodiscard]] bool has_chain(std::string_view chain) const {
+    return std::ranges::find(chains, chain) != chains.end();
+  }
+  [[nodiscard]] bool is_firewalld() const { return name == "firewalld" || has_chain("FORWARD_direct"); }
 };
 
 // Every nftables table that sees IPv4, tenants' own among them.

@@ -12,6 +12,10 @@ bool is_kubernetes(const tenants::Plan& plan) {
   return plan.profile->is_kubernetes();
 }
 
+bool has_user_namespace(const tenants::Plan& plan) {
+  return plan.config.security.user_namespace;
+}
+
 bool runs_kubelet(const tenants::Plan& plan) {
   return is_kubernetes(plan) && !plan.kubernetes.settings.is_on("disable-agent");
 }

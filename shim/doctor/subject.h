@@ -28,6 +28,7 @@ struct Subject {
 };
 
 bool is_kubernetes(const tenants::Plan& plan);
+bool has_user_namespace(const tenants::Plan& plan);
 bool runs_kubelet(const tenants::Plan& plan);
 
 // The first number of a file under /proc/sys, by its sysctl name. Nothing where there is no such file.

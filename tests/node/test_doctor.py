@@ -12,6 +12,7 @@ from support.doctor import assert_finding, command_in, findings
 from support.waiting import wait_for
 
 K3S = 'profile = "k3s"\n'
+CONFINED = "security.user_namespace = true\n"
 # Makes the node's files pass for a systemd host's, where the faults of other distributions can be laid out.
 AS_A_HOST = "mkdir -p /run/systemd/system"
 
@@ -140,7 +141,25 @@ def test_a_missing_kmsg_is_found_and_stops_only_a_tenant_with_a_kubelet(node):
 
     assert_run_refuses(node, node.tenant("acme", K3S), "/dev/kmsg", "privileged")
     assert node.tenant("acme", K3S + "kubernetes.agent = false", ["true"]).start().wait() == 0
+    assert_finding(doctor(node, node.tenant("acme", K3S + CONFINED).file)["kmsg"], "ok")
     cured_by_its_remedy(node, finding)
+
+
+@pytest.mark.heavy
+@pytest.mark.new_kernel
+def test_a_tenant_in_a_user_namespace_needs_idmapped_mounts_and_a_plain_users_keys(node):
+    file = node.tenant("acme", K3S + CONFINED).file
+    older_kernel = ["strace", "-o/dev/null", "--inject=mount_setattr:error=ENOSYS"]
+    assert_finding(doctor(node, file)["namespaces"], "ok")
+    assert_finding(doctor(node, file, under=older_kernel)["namespaces"], "fail", "Linux 5.12")
+    assert_finding(doctor(node, under=older_kernel)["namespaces"], "ok")
+
+    node.sh(
+        "cd /tmp; echo 0 >none; mount --bind none /proc/sys/user/max_user_namespaces; mount --bind none /proc/sys/kernel/keys/maxkeys"
+    )
+    found = doctor(node, file)
+    assert_finding(found["namespaces"], "fail", "user.max_user_namespaces")
+    assert_finding(found["keys"], "warn", "kernel.keys.maxkeys=")
 
 
 @pytest.mark.heavy
@@ -217,7 +236,8 @@ def test_ports_in_the_ephemeral_range_are_found_and_the_remedy_keeps_earlier_res
     node.sysctl("net.ipv4.ip_local_port_range", "20100 60999")
     fault = "echo 20099 60999 >/proc/sys/net/ipv4/ip_local_port_range"
 
-    cured_by_its_remedy(node, turns(node, "port-ranges", fault, "warn", "20000-20099", arguments=files), files)
+    finding = turns(node, "port-ranges", fault, "warn", "20000-20099", "in this container", arguments=files)
+    cured_by_its_remedy(node, finding, files)
 
     assert node.sysctl("net.ipv4.ip_local_reserved_ports") == "9000,20000-20099"
 
@@ -261,6 +281,12 @@ def test_firewalld_and_ufw_get_their_own_remedies(node):
     zone = "add table inet firewalld; add chain inet firewalld filter_FORWARD_ZONES"
     turns(node, "forward-drop", f"nft '{zone}'", "warn", "firewall-cmd", "--add-interface=rshim+")
     node.run("nft", 'add rule inet firewalld filter_FORWARD_ZONES iifname "rshim*" accept')
+
+    direct = "add table ip filter; add chain ip filter FORWARD_direct"
+    turns(node, "forward-drop", f"nft '{direct}'", "warn", "firewall-cmd")
+    node.run("nft", 'add rule ip filter FORWARD_direct iifname "rshim*" accept')
+    assert_finding(doctor(node)["forward-drop"], "ok")
+    node.run("nft", "delete table ip filter")
 
     ufw = NFTABLES.replace("inet wall", "ip filter") + "; nft add chain ip filter ufw-user-forward"
     turns(node, "forward-drop", ufw, "warn", "ufw route allow in on rshim+")

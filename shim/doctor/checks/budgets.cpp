@@ -139,8 +139,17 @@ Verdict check_keys(const Subject& subject) {
   if (!read_sysctl("kernel.keys.root_maxkeys")) {
     return ok("this kernel has no keyrings to run out of");
   }
-  return worst_of({judge_sysctl(subject, "kernel.keys.root_maxkeys", need(subject, keys)),
-                   judge_sysctl(subject, "kernel.keys.root_maxbytes", need(subject, key_bytes))});
+  const Verdict for_root =
+      worst_of({judge_sysctl(subject, "kernel.keys.root_maxkeys", need(subject, keys)),
+                judge_sysctl(subject, "kernel.keys.root_maxbytes", need(subject, key_bytes))});
+  if (std::ranges::none_of(subject.plans, [](const tenants::Plan& plan) {
+        return is_kubernetes(plan) && has_user_namespace(plan);
+      })) {
+    return for_root;
+  }
+  // Such a tenant's root is an ordinary user, with a quota of its own.
+  return worst_of({judge_sysctl(subject, "kernel.keys.maxkeys", keys.kubernetes),
+                   judge_sysctl(subject, "kernel.keys.maxbytes", key_bytes.kubernetes), for_root});
 }
 
 Verdict check_memory(const Subject& subject) {

@@ -1,17 +1,11 @@
 // The check for a foreign firewall that drops forwarded packets. No accept in a tenant's own table can
 // override that.
-#include <algorithm>
-
 #include "netns/names.h"
 #include "shim/doctor/checks/checks.h"
 #include "shim/doctor/ruleset.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
-
-bool has_chain(const FilterTable& table, std::string_view name) {
-  return std::ranges::find(table.chains, name) != table.chains.end();
-}
 
 Verdict blocked_by(std::string_view owner, const std::string& command) {
   return warn(fmt::format("{} drops forwarded packets, and has no rule for tenants' links", owner),
@@ -21,7 +15,7 @@ Verdict blocked_by(std::string_view owner, const std::string& command) {
 Verdict judge_table(const FilterTable& table) {
   const std::string_view links = netns::link_prefix;
   // It rejects with a last rule instead of a policy, and lets DNATed connections in by itself.
-  const bool is_firewalld = table.name == "firewalld" || has_chain(table, "FORWARD_direct");
+  const bool is_firewalld = table.is_firewalld();
   if (is_firewalld && !table.names_tenants_in) {
     return blocked_by("firewalld",
                       fmt::format("firewall-cmd --permanent --zone=trusted --add-interface={}+ && "
@@ -31,12 +25,12 @@ Verdict judge_table(const FilterTable& table) {
   if (is_firewalld || table.dropping_chain.empty() || (table.names_tenants_in && table.names_tenants_out)) {
     return ok({});
   }
-  if (has_chain(table, "ufw-user-forward")) {
+  if (table.has_chain("ufw-user-forward")) {
     return blocked_by("ufw", fmt::format("ufw route allow in on {0}+ && ufw route allow out on {0}+", links));
   }
   const bool is_legacy = table.kind == FilterTable::Kind::legacy;
   if (is_legacy || (table.kind == FilterTable::Kind::ip && table.dropping_chain == "FORWARD")) {
-    const bool is_docker = has_chain(table, "DOCKER-USER");
+    const bool is_docker = table.has_chain("DOCKER-USER");
     return blocked_by(is_docker ? "Docker's FORWARD policy" : "iptables' FORWARD policy",
                       fmt::format("{0} -I {1} -i {2}+ -j ACCEPT && {0} -I {1} -o {2}+ -j ACCEPT",
                                   is_legacy ? "iptables-legacy" : "iptables-nft",

@@ -1,6 +1,7 @@
 // Checks of privileges, kernel features and modules.
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -59,7 +60,15 @@ Verdict check_privileges(const Subject& /*subject*/) {
 }
 
 Verdict check_namespaces(const Subject& subject) {
-  for (const std::string_view kind : {"cgroup", "ipc", "mnt", "net", "pid", "uts"}) {
+  Names kinds{"cgroup", "ipc", "mnt", "net", "pid", "uts"};
+  if (std::ranges::any_of(subject.plans, has_user_namespace)) {
+    if (::mount_setattr(-1, "", 0, nullptr, 0) < 0 && errno == ENOSYS) {
+      return fail("the kernel has no idmapped mounts",
+                  "use Linux 5.12 or later, or turn security.user_namespace off");
+    }
+    kinds.emplace_back("user");
+  }
+  for (const std::string_view kind : kinds) {
     if (!sys::stat_path(sys::Path("/proc/self/ns") / kind)) {
       return fail(fmt::format("the kernel has no {} namespaces", kind),
                   "boot Linux 4.18 or later, built with every kind of namespace");
@@ -77,8 +86,11 @@ Verdict check_namespaces(const Subject& subject) {
 }
 
 Verdict check_kmsg(const Subject& subject) {
-  if (std::ranges::none_of(subject.plans, runs_kubelet)) {
-    return ok("no tenant runs a kubelet");
+  // A user namespace has a /dev of its own.
+  if (std::ranges::none_of(subject.plans, [](const tenants::Plan& plan) {
+        return runs_kubelet(plan) && !has_user_namespace(plan);
+      })) {
+    return ok("no tenant's kubelet needs the node's /dev/kmsg");
   }
   const sys::Fd device(::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   const int code = errno;

@@ -130,8 +130,15 @@ Verdict check_port_ranges(const Subject& subject) {
   if (const std::string reserved(sys::trim(sys::read_file(reserved_file))); !reserved.empty()) {
     exposed.insert(exposed.begin(), reserved);
   }
-  return warn(message,
-              sysctl_remedy("net.ipv4.ip_local_reserved_ports", fmt::format("{}", fmt::join(exposed, ","))));
+  constexpr std::string_view setting = "net.ipv4.ip_local_reserved_ports";
+  const std::string ports = fmt::format("{}", fmt::join(exposed, ","));
+  // Each network namespace has its own.
+  return warn(
+      message,
+      subject.here.on_host_network
+          ? sysctl_remedy(setting, ports)
+          : fmt::format("in this container, run `sysctl -w {}={}`, and keep it in the container's sysctls",
+                        setting, ports));
 }
 
 Verdict check_forwarding(const Subject& subject) {
