@@ -4,8 +4,13 @@ set -eu
 
 readonly images=k3s/agent/images
 
-# The launcher must find a restore that was cut short as it was left.
-[ ! -e /volume/.ranchshim/restore ] || exit 0
+# The launcher finishes a swap that was cut short, and refuses half a first restore. New files would foil both.
+own=/volume/.ranchshim
+if [ -e $own/restore/verified ] || [ -e $own/restore/arriving ]; then
+    exit 0
+elif [ -e $own/restore ] && [ ! -e $own/identity.json ]; then
+    exit 0
+fi
 
 stamp() {
     stat -c '%s %Y' "$1" 2>/dev/null

@@ -159,8 +159,17 @@ def test_the_airgap_tarball_is_copied_once_and_again_when_the_image_changes(node
     assert copy.read_text() == "older"
 
 
-def test_the_airgap_tarball_is_not_copied_into_a_restore_that_was_cut_short(node):
+@pytest.mark.parametrize(
+    "left, is_copied",
+    [
+        ("restore/unpacking", False),
+        ("identity.json restore/verified", False),
+        ("identity.json restore/arriving", False),
+        ("identity.json restore/unpacking", True),
+    ],
+)
+def test_the_airgap_tarball_is_not_copied_into_a_restore_that_the_launcher_must_judge(node, left, is_copied):
     node.write("/var/lib/rancher/k3s/agent/images/images.tar", "images")
-    node.path("/volume/.ranchshim/restore").mkdir(parents=True)
+    node.sh(f"mkdir -p /volume/.ranchshim/restore; cd /volume/.ranchshim; touch {left}")
     node.run(*Release("acme", {}).pod["spec"]["initContainers"][1]["command"])
-    assert os.listdir(node.path("/volume")) == [".ranchshim"]
+    assert node.path("/volume/k3s").exists() == is_copied
