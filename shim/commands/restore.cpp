@@ -7,6 +7,7 @@
 #include "shim/backup/target.h"
 #include "shim/commands/commands.h"
 #include "shim/exit_status.h"
+#include "shim/launch/mapped_data.h"
 #include "shim/output/log.h"
 #include "sys/files.h"
 #include "tenants/backup/unpack.h"
@@ -52,9 +53,12 @@ tenants::DataDir lock_with_consent(const RestoreOptions& options, const Target& 
   return std::move(*data_dir);
 }
 
-tenants::Identity take_identity(const sys::Dir& tree, const std::string& name) {
+tenants::Identity take_identity(const sys::Dir& tree, const sys::Path& data_dir, const std::string& name) {
   const sys::Path record = sys::Path(tenants::own_folder) / tenants::identity_file;
   tenants::Identity identity = tenants::parse_identity(tree.read(record), "in the backup");
+  if (identity.ids) {
+    keep_users_from(data_dir);
+  }
   if (identity.name != name) {
     identity.name = name;
     // No file on disk depends on these, and two tenants must not share them.
@@ -70,7 +74,7 @@ tenants::Identity stage(tenants::Unpacker& archive, std::optional<std::uint64_t>
   const sys::Dir tree = tenants::begin_restore(root);
   Progress progress(size);
   archive.unpack(tree, [&](std::uint64_t done) { progress.update(done); });
-  tenants::Identity identity = take_identity(tree, name);
+  tenants::Identity identity = take_identity(tree, root.path(), name);
   tenants::commit_restore(root);
   return identity;
 }

@@ -72,6 +72,18 @@ void tie_again_to(const sys::Channel& launcher) {
   }
 }
 
+// Namespaces can be named only through a process. This one waits until it is killed, or the launcher is, and
+// fails with errno. The kernel charges what a user namespace uses to its maker too, so that is not root.
+int hold_new_namespaces(uid_t maker, const sys::Channel& launcher) try {
+  sys::check(::prctl(PR_SET_SECUREBITS, ::prctl(PR_GET_SECUREBITS) | SECBIT_NO_SETUID_FIXUP),
+             "keep our capabilities across a change of uid");
+  sys::check(::seteuid(maker), "become the tenant's root");
+  sys::check(::unshare(CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC), "make namespaces");
+  return launcher.send("made") && launcher.receive() ? EPROTO : 0;
+} catch (const sys::Error& error) {
+  return error.code();
+}
+
 [[noreturn]] void stand_by(pid_t init, const sys::Fd& signals) {
   ::prctl(PR_SET_NAME, "ranchshim-outer");
   while (true) {
@@ -91,13 +103,16 @@ void tie_again_to(const sys::Channel& launcher) {
 }  // namespace
 
 UserNamespace::UserNamespace(tenants::IdRange ids) : ids_(ids) {
-  const auto ends = sys::Channel::pair();
+  auto ends = sys::Channel::pair();
   try {
-    // Namespaces can be named only through a process. This one waits until it is killed, or we are.
-    const sys::Child holder(CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC, [&] {
+    sys::Child holder(0, [&] {
       ::close(ends.first.fd());
-      return ends.second.receive() ? 1 : 0;
+      return hold_new_namespaces(ids.first, ends.second);
     });
+    ends.second = sys::Channel(sys::Fd());
+    if (!ends.first.receive()) {
+      throw sys::Error::system(holder.wait().code, "make namespaces");
+    }
     const sys::Path process = fmt::format("/proc/{}", holder.pid());
     for (const char* file : {"uid_map", "gid_map"}) {
       sys::write_file(process / file, fmt::format("0 {} {}\n", ids.first, tenants::IdRange::size));

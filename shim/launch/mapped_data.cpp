@@ -17,14 +17,8 @@ bool anyone_can_enter(const sys::Path& directory) {
 
 }  // namespace
 
-void guard_mapped_data(const tenants::DataDir& data_dir) {
-  // Being a mount point saves a folder from a rename only within that mount namespace, and the tenant can
-  // make others. Nothing can be renamed through a mount that has no id for its group.
-  sys::check(::fchown(data_dir.own().fd(), static_cast<uid_t>(-1), tenants::IdRange::size),
-             "set the group of {}", data_dir.own().path());
-
-  // What the tenant's root writes is the real root's on disk, setuid programs too.
-  const sys::Path parent = data_dir.root().path().parent_path();
+void keep_users_from(const sys::Path& data_dir) {
+  const sys::Path parent = data_dir.parent_path();
   if (!anyone_can_enter(parent)) {
     return;
   }
@@ -34,9 +28,17 @@ void guard_mapped_data(const tenants::DataDir& data_dir) {
     log::write(
         log::Level::warn,
         fmt::format("this machine's users can reach {}, where the tenant can leave setuid-root programs",
-                    data_dir.root().path()),
+                    data_dir),
         "keep storage.data_dir beneath a directory of mode 700");
   }
+}
+
+void guard_mapped_data(const tenants::DataDir& data_dir) {
+  // Being a mount point saves a folder from a rename only within that mount namespace, and the tenant can
+  // make others. Nothing can be renamed through a mount that has no id for its group.
+  sys::check(::fchown(data_dir.own().fd(), static_cast<uid_t>(-1), tenants::IdRange::size),
+             "set the group of {}", data_dir.own().path());
+  keep_users_from(data_dir.root().path());
 }
 
 }  // namespace ranchshim::shim

@@ -5,6 +5,10 @@
 
 namespace ranchshim::shim {
 
+// What such a tenant's root writes is the real root's on disk, setuid programs too. Closes the default place
+// to the node's users, and warns of any other that they can reach.
+void keep_users_from(const sys::Path& data_dir);
+
 // Readies a data directory for a tenant that owns it through an idmapped mount.
 void guard_mapped_data(const tenants::DataDir& data_dir);
 

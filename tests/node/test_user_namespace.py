@@ -1,9 +1,11 @@
 """security.user_namespace: the tenant's root is nobody in particular on the node."""
 
+import fcntl
 import json
 import os
 import stat
 import subprocess
+import sys
 from contextlib import suppress
 
 import pytest
@@ -15,6 +17,7 @@ from support.waiting import wait_for
 ON = "security.user_namespace = true\n"
 DATA = "/var/lib/ranchshim/acme"
 RECORD = ".ranchshim/identity.json"
+NS_GET_OWNER_UID = 0xB704
 SIZE = 65536
 
 pytestmark = pytest.mark.new_kernel
@@ -259,6 +262,26 @@ def test_the_nodes_users_are_kept_from_the_tenants_setuid_programs_or_the_operat
     node.run("ranchshim", "check", tenant.file, user=65534)
     assert tenant.start("--data-dir", "/srv/open").wait() == 0
     assert "users can reach /srv/open" in tenant.output
+
+
+@pytest.mark.heavy
+def test_the_nodes_users_are_kept_from_a_restored_copy_that_has_never_been_started(node):
+    assert node.tenant("acme", ON, "true").start().wait() == 0
+    node.run("ranchshim", "backup", "--to", "/srv/backup")
+    node.sh("rm -r /var/lib/ranchshim")
+    node.run("ranchshim", "restore", "copy", "--from", "/srv/backup")
+    assert node.run("ls", "/var/lib/ranchshim/copy", user=65534, check=False).returncode != 0
+    elsewhere = node.run("ranchshim", "restore", "other", "--from", "/srv/backup", "--data-dir", "/srv/open")
+    assert "users can reach /srv/open" in elsewhere.stderr
+
+
+@pytest.mark.heavy
+def test_the_tenants_root_owns_its_namespace_so_that_its_quotas_are_not_the_real_roots(node):
+    tenant = node.tenant("acme", ON).start().wait_ready()
+    owner = bytearray(4)
+    with node.path(f"/proc/{tenant.status()['pid']}/ns/user").open() as namespace:
+        fcntl.ioctl(namespace, NS_GET_OWNER_UID, owner)
+    assert int.from_bytes(owner, sys.byteorder) == int(tenant.sh("cat /proc/self/uid_map").split()[1])
 
 
 @pytest.mark.heavy
