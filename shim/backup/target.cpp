@@ -74,6 +74,9 @@ Target choose_target(const RestoreOptions& options, const tenants::Label& label)
     throw sys::Error(fmt::format("tenant \"{}\" is running", name),
                      fmt::format("stop it first (ranchshim stop {}), or restore under another name", name));
   }
+  if (known && !options.data_dir) {
+    require_no_copy(*known);
+  }
   const sys::Path usual = known ? known->data_dir : usual_data_dir(name, label);
   Target target{name, vetted_data_dir(name, options.data_dir.value_or(usual))};
   if (options.from != "-" &&

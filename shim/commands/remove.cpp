@@ -40,6 +40,9 @@ int remove(const RemoveOptions& options) {
   if (tenant.state != State::stopped) {
     throw sys::Error("it is running", fmt::format("stop it first: ranchshim stop {}", tenant.name));
   }
+  if (!options.data_dir) {
+    require_no_copy(tenant);
+  }
   const bool in_place = tenants::is_in_place(tenant.data_dir);
   if (in_place && !options.data_dir) {
     throw sys::Error(fmt::format("its data is {} itself", tenant.data_dir),

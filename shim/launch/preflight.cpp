@@ -15,7 +15,7 @@ void preflight(const tenants::Plan& plan, const cgroups::Home& home, const tenan
   tenants::require_volumes(plan);
   tenants::require_workdir(plan);
   tenants::require_command(plan);
-  tenants::require_not_nested(plan.mounts.data_dir);
+  tenants::require_not_nested(plan.mounts.data_dir, plan.places());
   tenants::require_no_data_elsewhere(plan, here);
   tenants::require_container_storage(plan);
   home.require(plan.config.resources, plan.controllers);

@@ -31,8 +31,8 @@ void make_default_data_parent() {
   try {
     sys::make_directories(tenants::default_data_parent, 0755);
   } catch (const sys::Error& error) {
-    if (error.code() != EROFS && error.code() != EACCES) {
-      throw;
+    if (error.code() != EROFS) {
+      log::warn(error.with_hint("this tenant will see the data of any that is put there while it runs"));
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <map>
 
 #include "shim/state/exit_log.h"
@@ -98,6 +99,9 @@ std::vector<Status> all_tenants() {
     }
   }
   std::vector<tenants::StoredTenant> stored = tenants::tenants_stored_in(tenants::default_data_parent);
+  std::ranges::stable_partition(stored, [](const tenants::StoredTenant& tenant) {
+    return tenant.data_dir.filename() == tenant.identity.name;
+  });
   if (auto identity = tenants::peek_identity(tenants::data_mount_point)) {
     stored.push_back({tenants::data_mount_point, std::move(*identity)});
   }
@@ -119,6 +123,15 @@ Status find_tenant(const std::optional<std::string>& name, const std::optional<s
     return stored_in(sys::real_path(*data_dir), name);
   }
   return name ? named(*name) : only_one(all_tenants());
+}
+
+void require_no_copy(const Status& tenant) {
+  if (tenant.data_dir.filename() != tenant.name &&
+      tenant.data_dir.parent_path() == sys::real_path(tenants::default_data_parent)) {
+    throw sys::Error(
+        fmt::format("{} holds tenant \"{}\", but by its name may be a copy", tenant.data_dir, tenant.name),
+        "name the directory that you mean with --data-dir");
+  }
 }
 
 Status find_running_tenant(const std::optional<std::string>& name) {

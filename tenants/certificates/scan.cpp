@@ -32,20 +32,27 @@ struct View {
   }
 };
 
-// Each with the distribution that renews what is there, or none for the user's own.
-std::map<sys::Path, std::string_view> places_of(const sys::Path& data_dir) {
-  std::map<sys::Path, std::string_view> places;
-  for (const Profile& profile : possible_profiles(peek_identity(data_dir))) {
-    for (const sys::Path& place : profile.certificate_places) {
-      places.emplace(place, sys::is_within(place, profile.cluster_dir) ? profile.distribution : "");
+struct Place {
+  std::string_view renewer;  // the distribution, or nothing for the user's own files
+  bool is_mounted;
+};
+
+std::map<sys::Path, Place> places_of(const sys::Path& data_dir) {
+  const auto identity = peek_identity(data_dir);
+  std::map<sys::Path, Place> places;
+  for (const Profile& profile : possible_profiles(identity)) {
+    for (const sys::Path& path : profile.certificate_places) {
+      places.emplace(path, Place{sys::is_within(path, profile.cluster_dir) ? profile.distribution : "",
+                                 identity && identity->has_volume_at(path)});
     }
   }
   return places;
 }
 
-std::optional<View> view_of(const sys::Path& place, const sys::Path& data_dir, std::optional<pid_t> init) {
+std::optional<View> view_of(const sys::Path& place, bool is_mounted, const sys::Path& data_dir,
+                            std::optional<pid_t> init) {
   sys::Dir data = sys::Dir::open(data_dir);
-  if (sys::is_within(place, data_mount_point)) {
+  if (sys::is_within(place, data_mount_point) && !(is_mounted && init)) {
     return View{std::move(data), data_mount_point};
   }
   const auto root = init ? sys::Dir::open_if_exists(fmt::format("/proc/{}/root", *init)) : std::nullopt;
@@ -152,7 +159,7 @@ bool may_have_certificates(const sys::Path& data_dir, std::optional<pid_t> init)
   return std::ranges::any_of(places_of(data_dir), [&](const auto& entry) {
     const sys::Path& place = entry.first;
     try {
-      const auto view = view_of(place, data_dir, init);
+      const auto view = view_of(place, entry.second.is_mounted, data_dir, init);
       return view && view->dir.stat(place.lexically_relative(view->seen_at));
     } catch (const sys::Error&) {
       return true;  // A symlink, say. The scan will tell.
@@ -162,15 +169,15 @@ bool may_have_certificates(const sys::Path& data_dir, std::optional<pid_t> init)
 
 std::vector<Sighting> scan_certificates(const sys::Path& data_dir, std::optional<pid_t> init) {
   std::vector<Sighting> sightings;
-  for (const auto& [place, program] : places_of(data_dir)) {
+  for (const auto& [place, kind] : places_of(data_dir)) {
     try {
-      const auto view = view_of(place, data_dir, init);
+      const auto view = view_of(place, kind.is_mounted, data_dir, init);
       for (const sys::Path& file : view ? files_at(*view, place) : std::vector<sys::Path>{}) {
         if (sightings.size() >= max_sightings) {
           throw sys::Error(fmt::format("the search ends after {} certificates", max_sightings),
                            "remove those that are not in use");
         }
-        scan_file(*view, file, program, sightings);
+        scan_file(*view, file, kind.renewer, sightings);
       }
     } catch (const sys::Error& error) {
       sightings.push_back(unreadable(place, error));

@@ -23,6 +23,10 @@ std::optional<Identity> identity_if_permitted(const sys::Path& data_dir) {
 void add_plan(const sys::Path& file, const Surroundings& here, Fleet& fleet) {
   Plan plan = make_plan(load_config(file), here);
   const auto identity = identity_if_permitted(plan.mounts.data_dir);
+  // ranchshim@.service names a tenant after its file.
+  if (identity && !plan.config.name && identity->name == file.stem()) {
+    plan.name = identity->name;
+  }
   if (identity) {
     keep_identity(plan, *identity);
   }

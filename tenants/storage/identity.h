@@ -28,6 +28,11 @@ struct Identity {
   std::vector<sys::Path> volumes = {};        // the targets of its storage.mounts, which a backup cannot see
   std::optional<sys::Path> cluster_dir = {};  // k3s's or RKE2's data-dir, where the user has chosen one
   std::optional<IdRange> ids = {};            // once it has run in a user namespace
+
+  [[nodiscard]] bool has_volume_at(const sys::Path& path) const {
+    return std::ranges::any_of(volumes,
+                               [&](const sys::Path& volume) { return sys::is_within(path, volume); });
+  }
 };
 
 std::string serialize(const Identity& identity);

@@ -29,23 +29,26 @@ std::set<sys::Path> databases_of(std::span<const Profile> profiles) {
   return files;
 }
 
-// As the tenant sees them.
-std::vector<sys::Path> datastore_places(const Identity& identity) {
-  std::vector<sys::Path> places;
+// Each place, as the tenant sees it, with what in it may be put on a disk of its own.
+std::vector<std::pair<sys::Path, sys::Path>> datastore_parts(const Identity& identity) {
+  std::vector<std::pair<sys::Path, sys::Path>> parts;
   for (const Profile& profile : possible_profiles(identity)) {
-    places.insert(places.end(), profile.etcd_places.begin(), profile.etcd_places.end());
+    for (const sys::Path& place : profile.etcd_places) {
+      parts.insert(parts.end(), {{place, "."}, {place, "member/wal"}, {place, "member/snap/db"}});
+    }
     if (profile.is_kubernetes()) {
-      places.push_back(profile.sqlite_file());
+      parts.emplace_back(profile.sqlite_file(), ".");
     }
   }
-  return places;
+  return parts;
 }
 
-bool is_a_clusters_volume(const sys::Path& data_dir) {
-  return std::ranges::any_of(profiles(), [&](const Profile& profile) {
-    return profile.is_kubernetes() &&
+bool is_a_clusters_volume(const sys::Path& data_dir, const Profile& next) {
+  const auto has_files_of = [&](const Profile& profile) {
+    return sys::is_within(profile.cluster_dir, data_mount_point) &&
            sys::stat_path(sys::rebase(profile.cluster_dir, data_mount_point, data_dir));
-  });
+  };
+  return has_files_of(next) || std::ranges::any_of(profiles(), has_files_of);
 }
 
 bool is_in_use(const sys::Dir& dir, const sys::Path& relative) {
@@ -71,7 +74,7 @@ void refuse_tenants_within(const sys::Path& data_dir, int levels) {
     return;
   }
   for (std::filesystem::recursive_directory_iterator entry(data_dir), end; entry != end; ++entry) {
-    if (entry->is_directory()) {
+    if (!entry->is_symlink() && entry->is_directory()) {
       require_not_around(data_dir, entry->path());
     }
     if (entry.depth() + 1 >= levels || entry->path().filename() == own_folder) {
@@ -86,7 +89,7 @@ bool holds_a_tenant(const sys::Path& dir) {
   return sys::stat_path(dir / own_folder / identity_file).has_value();
 }
 
-void require_not_nested(const sys::Path& data_dir) {
+void require_not_nested(const sys::Path& data_dir, const Profile& next) {
   for (sys::Path above = data_dir; above.has_relative_path();) {
     above = above.parent_path();
     if (holds_a_tenant(above)) {
@@ -96,7 +99,7 @@ void require_not_nested(const sys::Path& data_dir) {
   }
   // A volume that is adopted has a hundred thousand files, and its pods' volumes may be tenants'.
   if (!holds_a_tenant(data_dir)) {
-    refuse_tenants_within(data_dir, is_a_clusters_volume(data_dir) ? 2 : all_levels);
+    refuse_tenants_within(data_dir, is_a_clusters_volume(data_dir, next) ? 2 : all_levels);
   }
 }
 
@@ -113,17 +116,20 @@ void require_not_around(const sys::Path& data_dir, const sys::Path& other) {
 
 void require_datastore_inside(const sys::Dir& data_dir, const Identity& identity) {
   const auto private_files = data_dir.subdir_if_exists(private_folder);
-  for (const sys::Path& place : datastore_places(identity)) {
-    sys::Path target = resolve_as_tenant(data_dir, data_mount_point, place);
-    if (private_files && !sys::is_within(target, data_mount_point)) {
-      target = resolve_as_tenant(*private_files, "/", target);
-    }
-    const bool is_mounted = std::ranges::any_of(
-        identity.volumes, [&](const sys::Path& volume) { return sys::is_within(target, volume); });
+  const auto resolve = [&](const sys::Path& place) {
+    const sys::Path target = resolve_as_tenant(data_dir, data_mount_point, place);
+    return private_files && !sys::is_within(target, data_mount_point)
+               ? resolve_as_tenant(*private_files, "/", target)
+               : target;
+  };
+  for (const auto& [place, part] : datastore_parts(identity)) {
+    const sys::Path home = resolve(place);
+    const sys::Path target = resolve(sys::normal(place / part));
     // A launch has refused a cluster_dir that is neither private nor on a volume.
     const bool is_private = (identity.cluster_dir && sys::is_within(target, *identity.cluster_dir)) ||
-                            sys::stat_path(data_dir.path() / private_folder / target.relative_path());
-    if (is_mounted || !(sys::is_within(target, data_mount_point) || is_private)) {
+                            sys::stat_path(data_dir.path() / private_folder /
+                                           (sys::is_within(target, home) ? home : target).relative_path());
+    if (identity.has_volume_at(target) || !(sys::is_within(target, data_mount_point) || is_private)) {
       throw sys::Error(
           fmt::format("a backup would lack the cluster's data: {} is outside {}", target, data_dir.path()),
           "mount that volume beneath the data directory on the launcher's side, instead of by a symlink or "

@@ -9,7 +9,7 @@ namespace ranchshim::tenants {
 bool holds_a_tenant(const sys::Path& dir);
 
 // Refuses a directory inside another tenant's, or one that holds other tenants'.
-void require_not_nested(const sys::Path& data_dir);
+void require_not_nested(const sys::Path& data_dir, const Profile& next = {});
 
 // Looks through the whole tree, so it is for a directory that is about to be replaced.
 void require_no_tenant_beneath(const sys::Path& data_dir);

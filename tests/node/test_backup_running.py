@@ -139,6 +139,17 @@ def test_a_backup_that_would_lack_the_datastore_is_refused_before_the_workload_i
     assert not node.path("/srv/acme.tar.zst").exists()
 
 
+@pytest.mark.parametrize("part", ["member", "member/wal", "member/snap"])
+@pytest.mark.parametrize("by", ["mount", "symlink"])
+def test_a_backup_is_refused_where_a_part_of_etcd_is_elsewhere(node, part, by):
+    place = f"/var/lib/rancher/k3s/server/db/etcd/{part}"
+    if by == "mount":
+        stopped_tenant(node, toml=f"storage.mounts = [{{ source = '/mnt', target = '{place}' }}]")
+    else:
+        stopped_tenant(node, f"mkdir -p $(dirname {place}); ln -s /mnt {place}")
+    assert "would lack the cluster's data" in refused(node, "backup", "--to", ARCHIVE)
+
+
 def test_a_data_dir_of_the_users_own_is_backed_up_where_it_is_private(node):
     stopped_tenant(node, "mkdir /mnt/k3s; touch /mnt/k3s/token", toml=f"{OWN_DATA_DIR}storage.private = ['/mnt']")
     node.run("ranchshim", "backup", "--to", ARCHIVE)

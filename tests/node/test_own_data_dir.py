@@ -53,6 +53,14 @@ def test_its_certificates_are_found_while_it_runs_and_after(node, inside, outsid
         tenant.stop()
 
 
+def test_its_certificates_on_a_volume_are_found_while_it_runs(node):
+    node.write("/srv/fast/server/tls/ca.crt", "damaged")
+    mount = "storage.mounts = [{ source = '/srv/fast', target = '/var/lib/rancher/moved' }]"
+    moved_tenant(node, "/var/lib/rancher/moved", toml=mount).start().wait_ready()
+    (found,) = json.loads(node.run("ranchshim", "certs", "--json", check=False).stdout)
+    assert found["file"].endswith("moved/server/tls/ca.crt")
+
+
 @in_each_place
 def test_it_is_neither_started_copied_nor_removed_while_another_process_uses_it(node, inside, outside):
     tenant = moved_tenant(node, inside)

@@ -306,6 +306,35 @@ def test_neither_remove_nor_restore_deletes_a_tenant_that_runs_deep_inside_a_clu
 
 
 @pytest.mark.heavy
+def test_a_safety_copy_beside_a_tenant_is_not_taken_for_it(node):
+    output_of(node.tenant("prod", command="true"))
+    node.sh("cd /var/lib/ranchshim; cp -a prod old-prod; rm -r /run/ranchshim")
+    assert json.loads(node.run("ranchshim", "status", "--json").stdout)["data_dir"] == "/var/lib/ranchshim/prod"
+    node.run("ranchshim", "backup", "prod", "--to", "/srv/backup")
+    node.run("ranchshim", "remove", "prod", "--yes")
+    before = fingerprint(node.path("/var/lib/ranchshim/old-prod"))
+
+    for command in (["remove", "prod", "--yes"], ["restore", "prod", "--from", "/srv/backup", "--replace"]):
+        assert "may be a copy" in node.run("ranchshim", *command, check=False).stderr
+
+    assert fingerprint(node.path("/var/lib/ranchshim/old-prod")) == before
+    node.run("ranchshim", "remove", "prod", "--yes", "--data-dir", "/var/lib/ranchshim/old-prod")
+
+
+@pytest.mark.heavy
+def test_a_file_that_leaves_the_name_to_its_unit_is_not_taken_for_a_copy(node):
+    node.write("/etc/ranchshim/acme.toml", "command = ['true']\nstorage.data_dir = '/srv/acme'")
+    node.run("ranchshim", "run", "-c", "/etc/ranchshim/acme.toml", "--name", "acme")
+    assert "was called" not in node.run("ranchshim", "check", "/etc/ranchshim").stdout
+
+
+@pytest.mark.heavy
+def test_a_link_that_loops_keeps_no_directory_from_being_adopted(node):
+    node.sh("mkdir -p /srv/acme/a/b; ln -s loop /srv/acme/a/b/loop; ln -s loop /srv/acme/loop")
+    output_of(node.tenant("acme", "storage.data_dir = '/srv/acme'", "true"))
+
+
+@pytest.mark.heavy
 def test_a_restore_replaces_no_directory_with_a_tenant_deep_inside(node):
     output_of(node.tenant("acme", "storage.data_dir = '/srv/all/a/b/c/acme'", "true"))
     node.run("ranchshim", "backup", "acme", "--to", "/tmp/acme.tar.zst")
