@@ -105,6 +105,16 @@ def test_run_refuses_a_host_that_cannot_work_with_doctors_remedy(check, fault, s
     assert not Path("/vm/scratch/refused").exists()
 
 
+def test_a_tenant_in_a_user_namespace_has_inotify_instances_when_root_has_none_left():
+    settings = ["--name=own", "--data-dir=/vm/scratch/own", "--set=security.user_namespace=true", "--set=profile=k3s"]
+    workload = ["/usr/bin/python3", "-c", "import ctypes; print(ctypes.CDLL(None).inotify_init() >= 0)"]
+
+    with sysctl("net.ipv4.ip_forward", 1), no_inotify_instance_left():
+        result = subprocess.run([RANCHSHIM, "run", *settings, "--", *workload], capture_output=True, text=True, cwd="/")
+
+    assert result.stdout == "True\n", result.stderr
+
+
 def test_a_service_of_its_own_must_be_delegated():
     service = ["systemd-run", "--pipe", "--quiet", "--collect"]
 

@@ -68,8 +68,10 @@ Verdict judge_sysctl(const Subject& subject, std::string_view name, std::uint64_
 }  // namespace
 
 Verdict check_inotify_free(const Subject& subject) {
-  if (!subject.runs_kubernetes()) {
-    return ok("no tenant runs Kubernetes");
+  if (std::ranges::none_of(subject.plans, [](const tenants::Plan& plan) {
+        return is_kubernetes(plan) && !has_user_namespace(plan);
+      })) {
+    return ok("no tenant runs Kubernetes as the node's root");
   }
   const sys::Fd instance(::inotify_init1(IN_CLOEXEC));
   if (!instance && errno == EMFILE) {
