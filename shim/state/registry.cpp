@@ -99,7 +99,7 @@ std::vector<Status> all_tenants() {
     }
   }
   std::vector<tenants::StoredTenant> stored = tenants::tenants_stored_in(tenants::default_data_parent);
-  std::ranges::stable_partition(stored, [](const tenants::StoredTenant& tenant) {
+  std::stable_partition(stored.begin(), stored.end(), [](const tenants::StoredTenant& tenant) {
     return tenant.data_dir.filename() == tenant.identity.name;
   });
   if (auto identity = tenants::peek_identity(tenants::data_mount_point)) {
