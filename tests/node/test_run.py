@@ -63,6 +63,7 @@ def test_flags_beat_the_file_that_the_environment_names(node):
     result = node.run("ranchshim", "run", *flags, "--", "sh", "-c", script, env=environment, cwd="/srv")
     assert result.stdout.split() == ["flag", "1=2"]
     assert node.path("/srv/relative/here").exists()
+    assert "/srv/relative" in node.run("ranchshim", "status", "other").stdout
 
 
 def test_signals_reach_the_workload(node):
