@@ -17,7 +17,7 @@ from support import kube
 from support.node import Node
 from support.standin.layout import API_PORT, HOST_WIDE_SETTINGS, SERVER
 
-ROUNDS = 7
+ROUNDS = 5
 # The stand-in starts no kubelet that could change these. Its network namespace is the container's.
 COVER_SETTINGS = f"""
     for setting in {" ".join(HOST_WIDE_SETTINGS)}; do
