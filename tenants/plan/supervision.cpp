@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "sys/files.h"
 #include "tenants/plan/checks.h"
 #include "tenants/plan/plan.h"
@@ -22,6 +24,11 @@ HealthPlan plan_health(const Plan& plan) {
           .failures = config.failures.value_or(config.checks ? default_failures : default_profile_failures)};
 }
 
+// A start keeps a CPU busy, so a slot for each would leave none to the tenants that are serving.
+std::uint32_t default_slots() {
+  return static_cast<std::uint32_t>(std::max(::sysconf(_SC_NPROCESSORS_ONLN) / 2, 1L));
+}
+
 // A volume is a mount of its own, and not a tmpfs that was made for this container alone.
 bool is_on_a_volume(const sys::Path& dir, const sys::MountTable& mounts) {
   const sys::MountEntry* const mount = sys::mount_holding(mounts, dir);
@@ -32,14 +39,13 @@ bool is_on_a_volume(const sys::Path& dir, const sys::MountTable& mounts) {
 
 void plan_supervision(Plan& plan, const Surroundings& here) {
   const GateConfig& gate = plan.config.gate;
-  plan.supervision = {
-      .health = plan_health(plan),
-      .restart =
-          plan.config.lifecycle.restart.value_or(here.one_of_many ? Restart::on_failure : Restart::never),
-      .gate = {.dir = gate.dir.value_or(here.runtime_dir / "gate"),
-               .slots = gate.slots.value_or(static_cast<std::uint32_t>(::sysconf(_SC_NPROCESSORS_ONLN))),
-               .spacing = gate.spacing,
-               .hold = gate.hold}};
+  plan.supervision = {.health = plan_health(plan),
+                      .restart = plan.config.lifecycle.restart.value_or(here.one_of_many ? Restart::on_failure
+                                                                                         : Restart::never),
+                      .gate = {.dir = gate.dir.value_or(here.runtime_dir / "gate"),
+                               .slots = gate.slots ? *gate.slots : default_slots(),
+                               .spacing = gate.spacing,
+                               .hold = gate.hold}};
 
   const sys::Path& dir = plan.supervision.gate.dir;
   if (here.in_container && !here.one_of_many && !is_on_a_volume(sys::real_path(dir), here.mounts)) {

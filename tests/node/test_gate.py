@@ -1,5 +1,7 @@
 """The start gate."""
 
+import json
+
 import pytest
 
 from support.supervision import LISTEN, probes, wait_state
@@ -63,6 +65,14 @@ def test_spacing_holds_a_start_back_though_a_slot_is_free(node):
     assert waiter.status()["state"] == "queued"
     waiter.stop()
     node.tenant("second", "gate.slots = 5\ngate.spacing = '1s'").start().wait_ready()
+
+
+@pytest.mark.parametrize("online, slots", [("0", 1), ("0-1", 1), ("0-8", 4)])
+def test_by_default_there_is_a_slot_for_every_two_cpus(node, online, slots):
+    node.write("/srv/online", f"{online}\n")
+    node.run("mount", "--bind", "/srv/online", "/sys/devices/system/cpu/online")
+    (plan,) = json.loads(node.run("ranchshim", "check", node.tenant("acme").file, "--json").stdout)
+    assert plan["gate"]["slots"] == slots
 
 
 def test_a_restart_queues_again(node):
