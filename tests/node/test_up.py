@@ -1,7 +1,6 @@
 """`ranchshim up`: many tenants from a directory of files."""
 
 import fcntl
-import fcntl
 import json
 import os
 import re
@@ -211,7 +210,10 @@ def test_a_stop_that_comes_while_a_crash_is_cleared_up_does_not_end_up(node, up)
     node.sh(f"kill {status['launcher_pid']}; kill -9 $(pgrep -P {status['pid']})")
 
     up.process.wait_output("its launcher ended with status 1")
-    assert up.reload() and up.stop() == 0
+    up.add("acme")
+    assert up.reload()
+    up.wait_logs("acme", "hello")
+    assert up.stop() == 0
 
 
 @heavy
