@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from support import cgroups, old_kernel, places
+from support import cgroups, lag, old_kernel, places
 from support.node import Node
 
 _NODES = pytest.StashKey[list[Node]]()
@@ -42,10 +42,12 @@ def node(make_node: Callable[[], Node]) -> Node:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--old-kernel", action="store_true", help="in nodes, calls newer than Linux 4.18 get ENOSYS")
+    parser.addoption("--lag", type=float, default=0.0, metavar="SECONDS", help="pause before each step of a test")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     old_kernel.everywhere = config.getoption("--old-kernel")
+    lag.seconds = config.getoption("--lag")
     # Meson ends a suite with SIGTERM; the nodes must still be removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 

@@ -186,8 +186,9 @@ def test_unanswered_queries_do_not_starve_new_ones(node):
     server = udp(node, "127.0.0.53", 53)
     tenant = start_with_resolvers(node, "127.0.0.53")
     inside = Inside(tenant)
-    for _ in range(MAX_QUERIES + 1):
-        client = ask(inside)
+    # Opened first, since the relay gives a query up after seconds.
+    for client in [udp_client(inside, RESOLVER, 53) for _ in range(MAX_QUERIES + 1)]:
+        client.send(QUERY)
         query, relay = server.recvfrom(512)
 
     server.sendto(answer_to(query, "203.0.113.1"), relay)

@@ -198,7 +198,8 @@ def test_udp_clients_past_the_limit_displace_the_longest_silent(many_files, node
     server = udp(inside, port=514)
     before = count_sockets(tenant)
 
-    for _ in range(MAX_UDP_CLIENTS + 50):
-        talk(udp_client(node, "127.0.0.1", 514), server)
+    # Opened first, since the relay also forgets a client that stays silent.
+    for client in [udp_client(node, "127.0.0.1", 514) for _ in range(MAX_UDP_CLIENTS + 50)]:
+        talk(client, server)
 
     wait_for(lambda: count_sockets(tenant) == before + MAX_UDP_CLIENTS, "one socket for each remembered client")

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from support import cgroups, linux, rootfs
+from support import cgroups, lag, linux, rootfs
 from support.process import Argument, Process
 from support.tenant import Tenant
 from support.waiting import SLOWDOWN, TIMEOUT
@@ -95,6 +95,7 @@ class Host(ABC):
 
     def socket(self, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM) -> socket.socket:
         """A socket of this namespace in the test's own process, closed with the node."""
+        lag.pause()
         with linux.entered("net", self.network):
             made = socket.socket(family, kind)
         made.settimeout(TIMEOUT * SLOWDOWN)

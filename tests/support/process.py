@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from support import old_kernel, places
+from support import lag, old_kernel, places
 from support.waiting import SLOWDOWN, TIMEOUT, wait_for
 
 Argument = str | int | Path
@@ -46,6 +46,7 @@ class Process:
                 os.write(2, traceback.format_exc().encode())
                 raise
 
+        lag.pause()
         self.argv = [str(argument) for argument in argv]
         if "strace" in self.argv:
             env = {"LSAN_OPTIONS": "detect_leaks=0", **(env or {})}  # LeakSanitizer needs ptrace for itself
@@ -87,6 +88,7 @@ class Process:
         return self.returncode is None
 
     def send_signal(self, number: int) -> None:
+        lag.pause()
         if self.running:
             try:
                 os.kill(self.pid, number)

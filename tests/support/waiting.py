@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from support import lag
+
 T = TypeVar("T")
 
 SLOWDOWN = float(os.environ.get("RANCHSHIM_TEST_SLOWDOWN", "1"))
@@ -19,6 +21,7 @@ def wait_for(predicate: Callable[[], T | None], what: str = "", timeout: float =
         last: object
         try:
             if value := predicate():
+                lag.pause()
                 return value
             last = value
         except OSError as error:
