@@ -10,6 +10,7 @@ from functools import partial
 from bench import figures
 from bench.subject import NEIGHBOURS, PROBE, SETTINGS, crowd
 from support.machine import Host
+from support.network import nft
 from support.node import Node
 from support.waiting import wait_for
 
@@ -49,13 +50,23 @@ def compare(title: str, measure: Callable[[Route], float], routes: dict[str, Rou
     figures.compare(title, figures.in_turns({name: partial(measure, each) for name, each in routes.items()}, ROUNDS))
 
 
+def through_one_rule(node: Node) -> Route:
+    """The least that a translated port can cost: no filter, and no other rule."""
+    server = node.container()
+    server.boot(*SERVERS)
+    rule = f"ip daddr {node.address} dnat to {server.address}"
+    nft(node, f"table ip bare {{ chain c {{ type nat hook prerouting priority dstnat; {rule}; }}; }}")
+    return Route(node.outside, node.address, 5201, 7)
+
+
 def through_ports() -> None:
     # The plain veth has a node of its own, with no rule and no connection tracking.
-    with Node() as node, Node() as plain:
+    with Node() as node, Node() as plain, Node() as bare:
         tenant = node.tenant("acme", SETTINGS, SERVERS).start().wait_ready()
         iperf, echo = tenant.host_port("iperf"), tenant.host_port("echo")
         routed = plain.container()
         routed.boot(*SERVERS)
+        translated = through_one_rule(bare)
         socats = {}
         for name, (port, flags) in SOCATS.items():
             plain.spawn("socat", *flags, f"TCP-LISTEN:{port},fork,reuseaddr", f"TCP:{routed.address}:5201")
@@ -65,6 +76,7 @@ def through_ports() -> None:
             routes = {
                 name: Route(node.outside, node.address, iperf, echo),
                 "Plain routed veth": Route(plain.outside, routed.address, 5201, 7),
+                "Veth with one DNAT rule": translated,
             }
             compare("Throughput, Gbit/s", Route.throughput, routes)
             compare("Round trip, µs", Route.latency, routes)
