@@ -2,7 +2,7 @@
 
 PREFIX ?= /usr/local
 
-.PHONY: all install bundle image deb test test-long test-sanitized fuzz bench bench-gate demo lint clean
+.PHONY: all install bundle image deb test test-long test-real test-sanitized fuzz bench bench-gate demo lint clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -39,6 +39,12 @@ test-long:
 	scripts/install-kubernetes
 	$(MAKE) all
 	scripts/test --suite long
+
+test-real:
+	$(if $(K3S)$(RANCHER_ROOT),,$(error set K3S to k3s programs, RANCHER_ROOT to unpacked Rancher images, or both; a colon parts several))
+	scripts/install-packages test
+	$(MAKE) all
+	scripts/test --suite real
 
 test-sanitized:
 	scripts/install-packages test

@@ -54,7 +54,7 @@ foreach name, vm : virtual_machines
 endforeach
 
 # Scenarios that are too slow for CI run only when asked for: `meson test --suite long`.
-add_test_setup('usual', exclude_suites: 'long', is_default: true)
+add_test_setup('usual', exclude_suites: ['long', 'real'], is_default: true)
 long = shipped + {'suite': 'long', 'timeout': 7200}
 # A kubelet with one CPU admits only one of the chart's pods.
 foreach name, vm : {'chart_on_cgroup_v2': ['--cpus=2', 'v2'], 'docker': 'v2', 'units': 'systemd'}
@@ -72,3 +72,7 @@ native_runs = {
 foreach name, chosen : native_runs
   test(name, python, args: ['-m', 'pytest', '--junitxml', reports / name + '.xml', chosen], kwargs: long)
 endforeach
+
+# Against the k3s programs and Rancher images that the caller names.
+arguments = ['-m', 'pytest', '--junitxml', reports / 'real.xml', 'tests/real']
+test('real', python, args: arguments, kwargs: shipped + {'suite': 'real', 'timeout': 21600})

@@ -120,6 +120,26 @@ class Cgroup:
         for hierarchy, directory in self.directories.items():
             hierarchy.delegate(directory)
 
+    def file(self, name: str) -> Path:
+        """A control file, such as memory.stat, in the hierarchy that has its controller."""
+        wanted = "" if mode() == "v2" else name.split(".")[0]
+        return next(each for key, each in self.directories.items() if wanted in key.controllers.split(",")) / name
+
+    def limit(self, memory: int | None = None, millicores: int | None = None) -> None:
+        unified = mode() == "v2"
+        if memory:
+            self.file("memory.max" if unified else "memory.limit_in_bytes").write_text(str(memory))
+        if millicores:
+            self.file("cpu.max" if unified else "cpu.cfs_quota_us").write_text(str(millicores * 100))
+
+    def memory_stat(self) -> dict[str, int]:
+        """Of the whole subtree, under v2's names where the versions differ."""
+        stat = {key: int(value) for key, value in map(str.split, self.file("memory.stat").read_text().splitlines())}
+        if mode() == "v2":
+            return stat
+        totals = {key.removeprefix("total_"): value for key, value in stat.items() if key.startswith("total_")}
+        return totals | {"anon": totals["rss"], "file": totals["cache"], "file_mapped": totals["mapped_file"]}
+
     def descendants(self) -> list[str]:
         """Every cgroup beneath this one, as CONTROLLERS:PATH."""
         return sorted(

@@ -32,13 +32,18 @@ class Container(Machine):
         own_network: bool,
         volumes: Mapping[str, Path],
         cgroup_view: CgroupView,
+        image: Path | None,
     ) -> None:
         self.name = f"container-{number}"
         super().__init__(resources, node.disk / self.name, node.processes, None if own_network else node.network)
         self._node = node
         self._volumes = volumes
         self._cgroup_view = cgroup_view
+        self._image = image
         self.cgroup: Cgroup | None = None
+        # Of each boot, as a runtime would set them.
+        self.memory_limit: int | None = None
+        self.millicores: int | None = None
         self.address = f"172.30.{number}.2" if own_network else node.address
         if own_network:
             node.attach(self, self.name, 100 + number, f"172.30.{number}.1", self.address)
@@ -53,6 +58,7 @@ class Container(Machine):
         if self._cgroup_view != "namespace":
             for name in POD_CGROUP.split("/")[1:]:
                 levels.append(Cgroup(name, levels[-1]))
+        levels[-1 if self._cgroup_view == "subtree" else 0].limit(self.memory_limit, self.millicores)
         pid_file = self.disk / "pid"
 
         def become_init() -> None:
@@ -68,7 +74,7 @@ class Container(Machine):
             for level in levels[:-1]:
                 level.delegate()
             subtree = POD_CGROUP if self._cgroup_view == "subtree" else ""
-            self._enter_root(self.name, self._node.outside.address, self._volumes, subtree)
+            self._enter_root(self.name, self._node.outside.address, self._volumes, subtree, self._image)
             os.chdir(cwd)
 
         self._init = self._start_beside(self._node.init.pid, argv or ("sleep", "infinity"), become_init, **options)

@@ -179,9 +179,14 @@ class Machine(Host):
         return process
 
     def _enter_root(
-        self, hostname: str, resolver: str, volumes: Mapping[str, Path] | None = None, cgroup_subtree: str = ""
+        self,
+        hostname: str,
+        resolver: str,
+        volumes: Mapping[str, Path] | None = None,
+        cgroup_subtree: str = "",
+        image: Path | None = None,
     ) -> None:
         linux.setns(self.network)
         linux.unshare("mnt", "uts", "ipc")
         socket.sethostname(hostname)
-        rootfs.enter(self.disk, hostname, resolver, volumes or {}, cgroup_subtree)
+        rootfs.enter(self.disk, hostname, resolver, volumes or {}, cgroup_subtree, image)

@@ -65,14 +65,18 @@ class Node(Machine):
         self._resources.close()
 
     def container(
-        self, own_network: bool = True, volumes: Mapping[str, str] | None = None, cgroup_view: CgroupView = "namespace"
+        self,
+        own_network: bool = True,
+        volumes: Mapping[str, str] | None = None,
+        cgroup_view: CgroupView = "namespace",
+        image: Path | None = None,
     ) -> Container:
         """`volumes` maps its directories to the node's under /srv or /var/lib, made if missing."""
         sources = {target: Path(f"{self.disk}{source}") for target, source in (volumes or {}).items()}
         for source in sources.values():
             source.mkdir(parents=True, exist_ok=True)
         self._containers += 1
-        return Container(self, self._resources, self._containers, own_network, sources, cgroup_view)
+        return Container(self, self._resources, self._containers, own_network, sources, cgroup_view, image)
 
     def attach(self, host: Host, link: str, index: int, gateway: str, address: str) -> None:
         """Routes between a container's network and the outside."""

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import tempfile
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ from support import cgroups, linux, places
 # Empty at first, and kept on the scratch disk.
 DISK_DIRECTORIES = ("/var/lib", "/var/log", "/srv", "/tmp", places.NODE_TENANTS)
 
+_BUNDLE = "/opt/ranchshim"
 _DEVICES = {
     "null": (1, 3),
     "zero": (1, 5),
@@ -35,12 +37,23 @@ def prepare_disk(disk: Path) -> None:
     (disk / "tmp").chmod(0o1777)
 
 
-def enter(disk: Path, hostname: str, resolver: str, volumes: Mapping[str, Path], cgroup_subtree: str) -> None:
-    """Builds the root and pivots into it. The caller is PID 1, in namespaces of its own."""
+def enter(
+    disk: Path, hostname: str, resolver: str, volumes: Mapping[str, Path], cgroup_subtree: str, image: Path | None
+) -> None:
+    """Builds the root and pivots into it. The caller is PID 1, in namespaces of its own.
+
+    An unpacked `image` takes the place of this machine's root, and gets the bundle as a pod does.
+    """
     linux.mount("", "/", flags=linux.MS_REC | linux.MS_PRIVATE)
     os.umask(0)
-    root = _mount_overlay(f"{disk}/layers")
-    for directory in DISK_DIRECTORIES:
+    if image:
+        # As under a runtime, what the container writes goes to disk and is gone at its next boot.
+        root = _mount_overlay(image, tempfile.mkdtemp(dir=f"{disk}/layers"))
+        _bind(places.BUILD / "bundle", root + _BUNDLE, read_only=True)
+    else:
+        linux.mount("tmpfs", f"{disk}/layers", "tmpfs")
+        root = _mount_overlay(places.BASE_ROOT, f"{disk}/layers")
+    for directory in ("/srv", places.NODE_TENANTS) if image else DISK_DIRECTORIES:
         _bind(f"{disk}{directory}", root + directory)
     _mount_new("tmpfs", f"{root}/run", "mode=755")
     for target, source in volumes.items():
@@ -56,13 +69,16 @@ def enter(disk: Path, hostname: str, resolver: str, volumes: Mapping[str, Path],
     linux.pivot_root(root)
     os.umask(0o022)
     _write_identity(hostname, resolver)
+    program = Path("/usr/local/bin/ranchshim")
+    program.parent.mkdir(parents=True, exist_ok=True)
+    program.unlink(missing_ok=True)
+    program.symlink_to(f"{_BUNDLE if image else places.NODE_BUILD}/ranchshim")
 
 
-def _mount_overlay(layers: str) -> str:
-    linux.mount("tmpfs", layers, "tmpfs")
+def _mount_overlay(lower: Path, layers: str) -> str:
     for name in ("upper", "work"):
         os.mkdir(f"{layers}/{name}", 0o755)
-    options = f"lowerdir={places.BASE_ROOT},upperdir={layers}/upper,workdir={layers}/work"
+    options = f"lowerdir={lower},upperdir={layers}/upper,workdir={layers}/work"
     _mount_new("overlay", f"{layers}/root", options)
     return f"{layers}/root"
 
@@ -124,6 +140,3 @@ def _write_identity(hostname: str, resolver: str) -> None:
         Path(name).unlink(missing_ok=True)
     for name, text in files.items():
         Path(name).write_text(text)
-    program = Path("/usr/local/bin/ranchshim")
-    program.unlink(missing_ok=True)
-    program.symlink_to(f"{places.NODE_BUILD}/ranchshim")

@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import tarfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from .layout import Fatal
@@ -22,7 +23,7 @@ def archive(files: dict[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def build(path: Path, program: str = "busybox") -> Path:
+def build(path: Path, program: str = "busybox", other_names: Sequence[str] = ()) -> Path:
     busybox = shutil.which(program)
     if busybox is None:
         raise Fatal("busybox is not on PATH")
@@ -34,7 +35,7 @@ def build(path: Path, program: str = "busybox") -> Path:
         "config": {"Entrypoint": ["/busybox", "sleep", "2147483647"]},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
     }
-    manifest = [{"Config": "config.json", "RepoTags": [NAME], "Layers": ["layer.tar"]}]
+    manifest = [{"Config": "config.json", "RepoTags": [NAME, *other_names], "Layers": ["layer.tar"]}]
     files = {
         "manifest.json": json.dumps(manifest).encode(),
         "config.json": json.dumps(config).encode(),
