@@ -26,7 +26,6 @@ shim_lib = static_library(
   'doctor/checks/storage.cpp',
   'doctor/doctor.cpp',
   'doctor/modules.cpp',
-  'doctor/rancher_version.cpp',
   'doctor/ruleset.cpp',
   'doctor/subject.cpp',
   'endpoint.cpp',

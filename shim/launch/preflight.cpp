@@ -4,6 +4,7 @@
 #include "shim/privilege.h"
 #include "tenants/plan/adoption.h"
 #include "tenants/plan/command.h"
+#include "tenants/plan/container_storage.h"
 #include "tenants/storage/data_dir.h"
 #include "tenants/storage/vetting.h"
 

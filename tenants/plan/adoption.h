@@ -11,9 +11,6 @@ namespace ranchshim::tenants {
 // the reason why the tenant must not start. It only reads.
 [[nodiscard]] std::optional<sys::Error> survey_data(Plan& plan, const std::optional<Identity>& recorded);
 
-// Refuses a filesystem on which containerd cannot keep snapshots: k3s would wait for it for ever.
-void require_container_storage(const Plan& plan);
-
 // Which default data directory applies depends on being PID 1, which a wrapper or `docker run --init`
 // changes. Refuses a first start in the one while the other holds this tenant, or a volume that it has yet to
 // adopt.

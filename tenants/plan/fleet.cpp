@@ -5,6 +5,7 @@
 #include "tenants/plan/adoption.h"
 #include "tenants/plan/command.h"
 #include "tenants/plan/conflicts.h"
+#include "tenants/plan/container_storage.h"
 
 namespace ranchshim::tenants {
 namespace {

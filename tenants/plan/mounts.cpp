@@ -50,21 +50,6 @@ bool is_within_any(const sys::Path& path, const Paths& tops) {
   return std::any_of(tops.begin(), tops.end(), [&](const auto& top) { return sys::is_within(path, top); });
 }
 
-sys::Path choose_data_dir(const Config& config, const Surroundings& here) {
-  if (!config.storage.data_dir) {
-    const bool in_place = !config.name || here.is_pid_one;
-    return sys::real_path(in_place ? sys::Path(data_mount_point)
-                                   : sys::Path(default_data_parent) / *config.name);
-  }
-  sys::Path chosen = sys::real_path(*config.storage.data_dir);
-  if (std::find(system_folders.begin(), system_folders.end(), chosen.native()) != system_folders.end() ||
-      sys::is_within(chosen, "/proc") || sys::is_within(chosen, "/sys")) {
-    throw config.origins.error("storage.data_dir", fmt::format("{} belongs to the system", chosen),
-                               "name a directory for this tenant alone, such as /srv/NAME");
-  }
-  return chosen;
-}
-
 void add_private_dirs(const Config& config, std::vector<Mount>& covers) {
   for (std::size_t index = 0; index < config.storage.private_dirs.size(); ++index) {
     const sys::Path& target = config.storage.private_dirs[index];
@@ -192,6 +177,21 @@ void add_volumes(const Config& config, const Surroundings& here, std::vector<Vol
 }
 
 }  // namespace
+
+sys::Path choose_data_dir(const Config& config, const Surroundings& here) {
+  if (!config.storage.data_dir) {
+    const bool in_place = !config.name || here.is_pid_one;
+    return sys::real_path(in_place ? sys::Path(data_mount_point)
+                                   : sys::Path(default_data_parent) / *config.name);
+  }
+  sys::Path chosen = sys::real_path(*config.storage.data_dir);
+  if (std::find(system_folders.begin(), system_folders.end(), chosen.native()) != system_folders.end() ||
+      sys::is_within(chosen, "/proc") || sys::is_within(chosen, "/sys")) {
+    throw config.origins.error("storage.data_dir", fmt::format("{} belongs to the system", chosen),
+                               "name a directory for this tenant alone, such as /srv/NAME");
+  }
+  return chosen;
+}
 
 MountPlan plan_mounts(const Config& config, const Surroundings& here, std::vector<Mount> more_covers) {
   MountPlan plan;

@@ -9,6 +9,9 @@
 
 namespace ranchshim::tenants {
 
+// Free of symlinks.
+sys::Path choose_data_dir(const Config& config, const Surroundings& here);
+
 // `more_covers` are a profile's.
 MountPlan plan_mounts(const Config& config, const Surroundings& here, std::vector<Mount> more_covers = {});
 

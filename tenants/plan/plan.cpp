@@ -122,6 +122,9 @@ Plan make_plan(const Config& config, const Surroundings& here) {
   Plan plan;
   plan.config = config;
   plan.name = config.name.value_or(std::string(default_name));
+  const sys::Path data_dir = choose_data_dir(config, here);
+  plan.record = peek_identity(data_dir);
+  plan.cluster_record = peek_cluster_record(data_dir);
   plan.profile = &choose_profile(config);
   plan.workload = plan_workload(config, here);
   plan.mounts = plan_mounts(config, here, profile_covers(*plan.profile));
@@ -133,6 +136,13 @@ Plan make_plan(const Config& config, const Surroundings& here) {
   apply_profile(plan, here);
   plan_supervision(plan, here);
   return plan;
+}
+
+void refuse_first_start(Plan& plan, const sys::Error& fault) {
+  if (!plan.record) {
+    throw fault;
+  }
+  plan.notices.push_back({fault.what(), fault.hint()});
 }
 
 void keep_identity(Plan& plan, const Identity& recorded) {

@@ -15,6 +15,7 @@
 #include "tenants/plan/supervision.h"
 #include "tenants/plan/surroundings.h"
 #include "tenants/profiles/datastore.h"
+#include "tenants/storage/cluster_record.h"
 #include "tenants/storage/identity.h"
 
 namespace ranchshim::tenants {
@@ -46,6 +47,9 @@ struct KubernetesPlan {
 
 struct Plan {
   Config config;
+  // As they were when the plan was made, where the caller may read them. No record: a first start.
+  std::optional<Identity> record;
+  std::optional<ClusterRecord> cluster_record;
   std::string name;
   std::string hostname;
   const Profile* profile = nullptr;  // never null in a finished plan
@@ -66,6 +70,9 @@ struct Plan {
 };
 
 Plan make_plan(const Config& config, const Surroundings& here);
+
+// For a fault that an earlier release let through: a tenant that has run with it gets only a warning.
+void refuse_first_start(Plan& plan, const sys::Error& fault);
 
 // Settles what the configuration leaves open with what the tenant had before. Refuses another tenant's
 // record.

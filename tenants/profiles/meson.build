@@ -7,6 +7,7 @@ profiles_lib = static_library(
   'profile.cpp',
   'settings.cpp',
   'signatures.cpp',
+  'version.cpp',
   'yaml.cpp',
   implicit_include_directories: false,
   dependencies: [sys_dep, json_dep, dependency('yaml-0.1')],

@@ -5,9 +5,9 @@
 
 #include "cgroups/home.h"
 #include "shim/doctor/checks/checks.h"
-#include "shim/doctor/rancher_version.h"
 #include "sys/files.h"
 #include "sys/text.h"
+#include "tenants/profiles/version.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
@@ -20,17 +20,17 @@ bool is_on_path(std::string_view program, const tenants::Environment& environmen
   });
 }
 
-Verdict judge_fit(RancherVersion version, cgroups::Mode mode) {
+Verdict judge_fit(tenants::Version version, cgroups::Mode mode) {
   const std::string name = fmt::format("Rancher {}.{}", version.major, version.minor);
   const std::string to_v1 = "use Rancher 2.6.3 or later, or boot with systemd.unified_cgroup_hierarchy=0";
   // Before 2.5 there was no kubelet inside.
-  if (mode == cgroups::Mode::v2 && version >= RancherVersion{2, 5} && version < RancherVersion{2, 6}) {
+  if (mode == cgroups::Mode::v2 && version >= tenants::Version{2, 5} && version < tenants::Version{2, 6}) {
     return fail(name + " needs cgroup v1 and this node has v2: its k3s would exit with status 255", to_v1);
   }
-  if (mode == cgroups::Mode::v2 && version >= RancherVersion{2, 6} && version < RancherVersion{2, 6, 3}) {
+  if (mode == cgroups::Mode::v2 && version >= tenants::Version{2, 6} && version < tenants::Version{2, 6, 3}) {
     return warn("Rancher before 2.6.3 may have a k3s too old for this node's cgroup v2", to_v1);
   }
-  if (mode != cgroups::Mode::v2 && version >= RancherVersion{2, 14}) {
+  if (mode != cgroups::Mode::v2 && version >= tenants::Version{2, 14}) {
     return warn(name + " has a kubelet that by default refuses this node's cgroup v1",
                 "boot with systemd.unified_cgroup_hierarchy=1");
   }
@@ -79,7 +79,7 @@ Verdict check_cgroup_controllers(const Subject& subject) {
 Verdict check_rancher_version(const Subject& subject) {
   std::optional<Verdict> worst;
   for (const tenants::Plan& plan : subject.plans) {
-    if (const auto version = rancher_version(plan)) {
+    if (const auto version = tenants::rancher_version(*plan.profile, plan.workload.environment)) {
       Verdict verdict = judge_fit(*version, cgroups::Home::find(subject.here.mounts).mode());
       if (!worst || verdict.level > worst->level) {
         worst = std::move(verdict);

@@ -9,9 +9,9 @@
 
 #include "shim/doctor/checks/checks.h"
 #include "shim/doctor/modules.h"
-#include "shim/doctor/rancher_version.h"
 #include "shim/privilege.h"
 #include "sys/files.h"
+#include "tenants/profiles/version.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
@@ -138,7 +138,7 @@ Verdict check_legacy_iptables(const Subject& subject) {
     return ok("no tenant runs a kubelet");
   }
   const bool has_no_other = std::ranges::any_of(subject.plans, [](const tenants::Plan& plan) {
-    const auto version = rancher_version(plan);
+    const auto version = tenants::rancher_version(*plan.profile, plan.workload.environment);
     return version && version->major == 2 && version->minor == 14;
   });
   constexpr auto modules = std::to_array<Module>(

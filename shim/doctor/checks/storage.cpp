@@ -13,6 +13,7 @@
 #include "shim/doctor/checks/checks.h"
 #include "sys/files.h"
 #include "tenants/plan/adoption.h"
+#include "tenants/plan/container_storage.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
