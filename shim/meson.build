@@ -55,6 +55,7 @@ shim_lib = static_library(
   'output/log.cpp',
   'output/plan_report.cpp',
   'output/profile_report.cpp',
+  'output/stderr_queue.cpp',
   'output/table.cpp',
   'privilege.cpp',
   'scope.cpp',

@@ -1,15 +1,12 @@
-// What `up` shows on stderr: log lines, and on a terminal a live table beneath them. It never waits for a
-// slow reader: lines queue up to a limit, and are then dropped and counted.
+// What `up` shows on stderr: log lines, and on a terminal a live table beneath them.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "shim/events.h"
+#include "shim/output/stderr_queue.h"
 #include "shim/state/status.h"
-#include "sys/fd.h"
 
 namespace ranchshim::shim {
 
@@ -17,10 +14,6 @@ namespace ranchshim::shim {
 class Console {
  public:
   Console(Loop& loop, bool may_show_table);
-  Console(const Console&) = delete;
-  Console& operator=(const Console&) = delete;
-  // Gives the reader a moment for what is left.
-  ~Console();
 
   [[nodiscard]] bool shows_table() const { return shows_table_; }
   // A whole log line.
@@ -28,20 +21,12 @@ class Console {
   void show(std::span<const Status> tenants);
 
  private:
-  void erase_table();
-  void flush();
-  // Whether all is written.
-  bool write_some();
+  [[nodiscard]] std::string table_eraser() const;
 
-  Loop& loop_;
-  sys::Fd output_;
-  bool is_socket_ = false;
-  bool is_terminal_ = false;
+  StderrQueue queue_;
+  bool is_terminal_;
   bool shows_table_;
-  std::string backlog_;
-  std::size_t dropped_ = 0;
   std::string table_;  // as it is on the screen
-  std::optional<Timer> retry_;
 };
 
 // "2 ready, 1 starting"
