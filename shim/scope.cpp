@@ -1,7 +1,6 @@
 #include "shim/scope.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,7 +30,7 @@ Argv joined(Argv first, const Argv& second) {
 
 // What the command said, if it failed.
 std::optional<std::string> failure_of(const Argv& command) {
-  const sys::Fd output(sys::check(::memfd_create("systemd-run", MFD_CLOEXEC), "create a memory file"));
+  const sys::Fd output = sys::make_memory_file("systemd-run");
   sys::Child child(0, [&] {
     ::dup2(output.get(), STDOUT_FILENO);
     ::dup2(output.get(), STDERR_FILENO);

@@ -1,6 +1,7 @@
 #include "sys/files.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include <array>
 #include <deque>
@@ -38,6 +39,10 @@ std::optional<std::string> read_file_if_exists(const Path& path) {
 
 void write_file(const Path& path, std::string_view data) {
   write_all(open_file(path, O_WRONLY).get(), data, path.native());
+}
+
+Fd make_memory_file(const char* name) {
+  return Fd(check(::memfd_create(name, MFD_CLOEXEC), "create a memory file"));
 }
 
 std::optional<struct stat> stat_path(const Path& path) {

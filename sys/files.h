@@ -19,6 +19,9 @@ std::optional<std::string> read_file_if_exists(const Path& path);
 // Writes to a file that exists, as the kernel's own do.
 void write_file(const Path& path, std::string_view data);
 
+// A file that is only in memory. `name` is what /proc shows.
+Fd make_memory_file(const char* name);
+
 // Nothing where the path is missing or out of the caller's reach.
 std::optional<struct stat> stat_path(const Path& path);
 // Absolute, and free of symlinks as far as the path exists and can be seen.

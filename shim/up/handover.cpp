@@ -1,7 +1,6 @@
 #include "shim/up/handover.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include <set>
 
 #include "shim/output/log.h"
+#include "sys/files.h"
 #include "sys/text.h"
 
 namespace ranchshim::shim {
@@ -59,7 +59,7 @@ void tell_up(std::string_view packet) {
 
 void send_handover(const sys::Channel& launcher, const Handover& handover) {
   // A tenant file can be larger than a packet.
-  const sys::Fd file(sys::check(::memfd_create("handover", MFD_CLOEXEC), "create a memory file"));
+  const sys::Fd file = sys::make_memory_file("handover");
   sys::write_all(file.get(), encode_handover(handover), "a memory file");
   ::lseek(file.get(), 0, SEEK_SET);
   launcher.send("handover", std::array{file.get()});
