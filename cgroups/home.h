@@ -8,6 +8,7 @@
 
 #include "cgroups/hierarchy.h"
 #include "cgroups/limits.h"
+#include "cgroups/load.h"
 #include "sys/mountinfo.h"
 
 namespace ranchshim::cgroups {
@@ -43,6 +44,11 @@ class Home {
   [[nodiscard]] Ceiling ceiling(const Limits& effective) const;
   // The tightest pids limit at or above our cgroup.
   [[nodiscard]] std::optional<std::uint64_t> pids_above() const;
+  // The tightest memory limit. On v1 it may be that of a cgroup which we cannot see.
+  [[nodiscard]] std::optional<sys::Bytes> memory_above() const;
+  // Our memory cgroup and those that we can see above it, and those of them that have a limit.
+  [[nodiscard]] std::vector<CgroupId> memory_lineage() const;
+  [[nodiscard]] std::vector<MemoryLimit> memory_limits() const;
 
   // On v2, systemd owns our cgroup and must first give us one of our own. The answers above are
   // then those for the top of the hierarchy, where that scope will be.
@@ -61,7 +67,6 @@ class Home {
 
   void settle_unified(Surroundings surroundings);
   void require_controller(std::string_view controller, std::string_view key) const;
-  [[nodiscard]] std::optional<sys::Bytes> memory_above() const;
   [[nodiscard]] std::optional<sys::Millicores> quota_above() const;
   [[nodiscard]] std::optional<CpuSet> own_cpus() const;
 

@@ -5,6 +5,7 @@
 
 #include "cgroups/control.h"
 #include "cgroups/home.h"
+#include "sys/files.h"
 #include "sys/text.h"
 
 namespace ranchshim::cgroups {
@@ -66,14 +67,37 @@ std::optional<std::uint64_t> Home::pids_above() const {
 
 std::optional<sys::Bytes> Home::memory_above() const {
   const Hierarchy* memory = hierarchy_of("memory");
-  // v1 reports the tightest limit itself, those above our view included, and "none" as almost 2^63.
-  constexpr std::uint64_t unlimited = std::uint64_t{1} << 62U;
+  // v1 reports the tightest limit itself, those above our view included.
   const auto limit = memory != nullptr && !memory->unified
                          ? parse_field(read_control(memory->dir / "memory.stat"), "hierarchical_memory_limit")
                          : tightest(memory, [](const sys::Path& dir) {
                              return parse_value(read_control(dir / "memory.max"));
                            });
-  return limit && *limit < unlimited ? std::optional(sys::Bytes{*limit}) : std::nullopt;
+  return limit && *limit < v1_no_limit ? std::optional(sys::Bytes{*limit}) : std::nullopt;
+}
+
+std::vector<CgroupId> Home::memory_lineage() const {
+  std::vector<CgroupId> ids;
+  if (const Hierarchy* memory = hierarchy_of("memory")) {
+    for (const sys::Path& cgroup : memory->lineage()) {
+      if (const auto status = sys::stat_path(cgroup)) {
+        ids.push_back(status->st_ino);
+      }
+    }
+  }
+  return ids;
+}
+
+std::vector<MemoryLimit> Home::memory_limits() const {
+  std::vector<MemoryLimit> limits;
+  if (const Hierarchy* memory = hierarchy_of("memory")) {
+    for (const sys::Path& cgroup : memory->lineage()) {
+      if (auto limit = read_memory_limit(cgroup, memory->unified)) {
+        limits.push_back(std::move(*limit));
+      }
+    }
+  }
+  return limits;
 }
 
 std::optional<sys::Millicores> Home::quota_above() const {

@@ -8,6 +8,7 @@ cgroups_lib = static_library(
   'home_limits.cpp',
   'leaf.cpp',
   'limits.cpp',
+  'load.cpp',
   'meter.cpp',
   'oom_bell.cpp',
   'settings.cpp',

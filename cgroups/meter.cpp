@@ -71,13 +71,6 @@ OomScope scope_of(std::uint64_t kills, bool tenant, bool above, bool inside) {
   return inside ? OomScope::inside : OomScope::node;
 }
 
-std::optional<Pressure> read_pressure(const sys::Dir& cgroup) {
-  const auto cpu = parse_stall(read_control(cgroup, "cpu.pressure"));
-  const auto memory = parse_stall(read_control(cgroup, "memory.pressure"));
-  const auto io = parse_stall(read_control(cgroup, "io.pressure"));
-  return cpu && memory && io ? std::optional(Pressure{*cpu, *memory, *io}) : std::nullopt;
-}
-
 }  // namespace
 
 std::optional<Stall> parse_stall(std::string_view text) {
@@ -94,6 +87,13 @@ std::optional<Stall> parse_stall(std::string_view text) {
   // Kernels before 5.13 have no "full" line for CPU.
   const auto some = total("some ");
   return some ? std::optional(Stall{*some, total("full ").value_or(microseconds{})}) : std::nullopt;
+}
+
+std::optional<Pressure> read_pressure(const sys::Dir& cgroup) {
+  const auto cpu = parse_stall(read_control(cgroup, "cpu.pressure"));
+  const auto memory = parse_stall(read_control(cgroup, "memory.pressure"));
+  const auto io = parse_stall(read_control(cgroup, "io.pressure"));
+  return cpu && memory && io ? std::optional(Pressure{*cpu, *memory, *io}) : std::nullopt;
 }
 
 std::uint64_t Meter::Tally::update(const sys::Dir& top, const char* file, std::string_view key) {

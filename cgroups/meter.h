@@ -17,6 +17,9 @@ namespace ranchshim::cgroups {
 // The text of a NAME.pressure file.
 std::optional<Stall> parse_stall(std::string_view text);
 
+// Nothing where the kernel does not report it.
+std::optional<Pressure> read_pressure(const sys::Dir& cgroup);
+
 class Meter {
  public:
   // The claims must outlive it. It must be made before anything runs in them.

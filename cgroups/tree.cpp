@@ -154,6 +154,22 @@ Usage Tree::usage() const {
   return meter_->read();
 }
 
+std::optional<ReachedLimit> Tree::reached_memory_limit() const {
+  std::optional<ReachedLimit> reached;
+  for (const Claim& claim : claims_) {
+    if (!claim.hierarchy().has("memory")) {
+      continue;
+    }
+    for_each_cgroup(claim.dir(), [&](const sys::Dir& cgroup) {
+      const auto limit = reached ? std::nullopt : read_memory_limit(cgroup.path(), claim.hierarchy().unified);
+      if (limit && limit->is_reached()) {
+        reached = {*limit, cgroup.path() == claim.dir().path()};
+      }
+    });
+  }
+  return reached;
+}
+
 void Tree::remove() {
   remove_all(claims_);
 }

@@ -13,12 +13,18 @@
 #include "cgroups/delegation.h"
 #include "cgroups/home.h"
 #include "cgroups/limits.h"
+#include "cgroups/load.h"
 #include "cgroups/oom_bell.h"
 #include "cgroups/usage.h"
 
 namespace ranchshim::cgroups {
 
 class Meter;
+
+struct ReachedLimit {
+  MemoryLimit limit;
+  bool is_own = false;  // otherwise the tenant has set it, as on one of its pods
+};
 
 class Tree {
  public:
@@ -41,6 +47,9 @@ class Tree {
   // Call it before killing init: on v1 a frozen process does not die, and init waits for it.
   void thaw() const noexcept;
   [[nodiscard]] Usage usage() const;
+  [[nodiscard]] Load load() const { return read_load(claims_); }
+  // The highest in the tree that is reached at this moment.
+  [[nodiscard]] std::optional<ReachedLimit> reached_memory_limit() const;
   [[nodiscard]] OomBell oom_bell() const;
   // What the destructor does, for a caller that wants to hear of a failure. The tree is spent after it.
   void remove();
