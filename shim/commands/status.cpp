@@ -13,6 +13,12 @@ std::string describe(const Status& tenant) {
   Table table;
   table.add({"Name:", tenant.name});
   table.add({"State:", std::string(to_string(tenant.state))});
+  if (tenant.waiting) {
+    table.add({"Waiting:", tenant.waiting->detail});
+  }
+  if (tenant.waiting && !tenant.waiting->remedy.empty()) {
+    table.add({"Remedy:", tenant.waiting->remedy});
+  }
   if (tenant.launcher_pid) {
     table.add({"Launcher:", fmt::format("pid {}", *tenant.launcher_pid)});
   }

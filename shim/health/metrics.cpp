@@ -50,6 +50,8 @@ void add_lifecycle(Exposition& page, const Metrics& metrics) {
     page.sample(found == metrics.restarts.end() ? 0 : found->second,
                 fmt::format("cause=\"{}\"", to_string(static_cast<Cause>(index))));
   }
+  page.family("back_outs_total", "Starts given up because memory thrashed beside ready tenants.")
+      .sample(metrics.back_outs);
   page.family("queued_seconds", "Time that the latest start has waited at the gate.")
       .sample(seconds(metrics.time_queued));
   if (metrics.time_to_ready) {

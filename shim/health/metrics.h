@@ -27,6 +27,7 @@ struct Metrics {
   State state = State::queued;
   bool in_crash_loop = false;
   std::map<Cause, std::uint64_t> restarts;
+  std::uint64_t back_outs = 0;
   Seconds time_queued{};                           // of this start, so far
   std::optional<Seconds> time_to_ready;            // from admission, of the last start that got there
   std::optional<std::int64_t> certificate_expiry;  // the soonest, in seconds since 1970

@@ -15,38 +15,43 @@ Monitor::Monitor(Loop& loop, const Instance& instance, const tenants::HealthPlan
       instance_(instance),
       plan_(plan),
       listener_(std::move(listener)),
-      requesters_(plan.checks.size()) {
+      checks_(plan.checks),
+      requesters_(plan.checks.size() + plan.start_checks.size()) {
+  checks_.insert(checks_.end(), plan.start_checks.begin(), plan.start_checks.end());
   probe(0);
 }
 
 void Monitor::probe(std::size_t index) {
-  probe_.emplace(loop_, instance_, plan_.checks[index], plan_.timeout, requesters_[index],
+  probe_.emplace(loop_, instance_, checks_[index], plan_.timeout, requesters_[index],
                  [this, index](const std::optional<std::string>& failure) {
                    if (failure) {
-                     const std::string reason =
-                         fmt::format("{}: {}", to_string(plan_.checks[index]), *failure);
+                     const std::string reason = fmt::format("{}: {}", to_string(checks_[index]), *failure);
                      if (std::exchange(last_failure_, reason) != reason && !has_been_ready_) {
                        log::debug("not ready: {}", reason);
                      }
                    }
-                   if (failure || index + 1 == plan_.checks.size()) {
-                     conclude_round(!failure);
+                   if (failure || index + 1 == checks_.size()) {
+                     conclude_round(!failure, index);
                    } else {
                      probe(index + 1);
                    }
                  });
 }
 
-void Monitor::conclude_round(bool passed) {
+void Monitor::conclude_round(bool passed, std::size_t last) {
   probe_.reset();
+  const bool has_become_ready = passed && !std::exchange(has_been_ready_, true);
   if (passed || has_been_ready_) {
     std::ranges::for_each(requesters_, [](std::optional<Errand>& requester) { requester.reset(); });
   }
+  if (has_become_ready) {
+    checks_.resize(plan_.checks.size());
+    for (tenants::Check& check : checks_) {
+      check.target = check.target_once_ready.empty() ? check.target : check.target_once_ready;
+    }
+  }
   if (passed) {
     failures_in_a_row_ = 0;
-    if (!std::exchange(has_been_ready_, true)) {
-      listener_.on_ready();
-    }
   } else if (has_been_ready_) {
     ++failures_in_a_row_;
     log::write(log::Level::warn, fmt::format("health check failed ({} of {}): {}", failures_in_a_row_,
@@ -57,7 +62,13 @@ void Monitor::conclude_round(bool passed) {
       return;
     }
   }
-  pause_.emplace(loop_, has_been_ready_ ? plan_.period : pause_while_starting, [this] { probe(0); });
+  // A start goes on from the check that failed, so that those before it are not made five times a second.
+  pause_.emplace(loop_, has_been_ready_ ? plan_.period : pause_while_starting,
+                 [this, next = has_been_ready_ ? 0 : last] { probe(next); });
+  if (has_become_ready) {
+    const Callback on_ready = std::move(listener_.on_ready);
+    on_ready();
+  }
 }
 
 }  // namespace ranchshim::shim

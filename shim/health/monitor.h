@@ -17,14 +17,14 @@ class Monitor {
     std::function<void(const std::string& failure)> on_unhealthy;
   };
 
-  // The plan has at least one check. Only on_unhealthy may destroy the monitor.
+  // The plan has at least one check. Either callback may destroy the monitor.
   Monitor(Loop& loop, const Instance& instance, const tenants::HealthPlan& plan, Listener listener);
 
   [[nodiscard]] const std::string& last_failure() const { return last_failure_; }
 
  private:
   void probe(std::size_t index);
-  void conclude_round(bool passed);
+  void conclude_round(bool passed, std::size_t last);
 
   Loop& loop_;
   const Instance& instance_;
@@ -33,6 +33,7 @@ class Monitor {
   bool has_been_ready_ = false;
   std::uint32_t failures_in_a_row_ = 0;
   std::string last_failure_ = "no check has answered";
+  std::vector<tenants::Check> checks_;  // those that apply now
   // One for each check. They last through a start, since setting OpenSSL up costs more than a check does.
   std::vector<std::optional<Errand>> requesters_;
   std::optional<Probe> probe_;

@@ -4,11 +4,13 @@
 #include <openssl/ssl.h>
 
 #include <array>
-#include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
 #include <memory>
 
 #include "netns/kernel/socket.h"
+#include "shim/output/json.h"
+#include "sys/files.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -60,11 +62,12 @@ void start_tls(Stream& stream, const tenants::Check& check) {
   require(shook_hands, "complete the TLS handshake");
 }
 
-unsigned read_status(BIO* stream) {
-  http::response_parser<http::empty_body> parser;
-  parser.skip(true);
+http::response<http::string_body> read_answer(BIO* stream, bool with_body) {
+  http::response_parser<http::string_body> parser;
+  parser.skip(!with_body);
+  parser.eager(true);
   std::string received;
-  while (!parser.is_header_done()) {
+  while (!parser.is_done()) {
     std::array<char, 4096> block{};
     const int count = BIO_read(stream, block.data(), block.size());
     require(count > 0, "read the answer");
@@ -75,12 +78,20 @@ unsigned read_status(BIO* stream) {
       throw sys::Error(fmt::format("the answer is not HTTP: {}", error.message()));
     }
   }
-  return parser.get().result_int();
+  return parser.release();
+}
+
+bool has_items(const std::string& body) {
+  const Json list = Json::parse(body, nullptr, false);
+  return list.is_object() && !list.value("items", Json()).empty();
 }
 
 }  // namespace
 
 void make_request(int socket, const tenants::Check& check) {
+  if (check.required_file && !sys::stat_path(*check.required_file)) {
+    throw sys::Error(fmt::format("{} has not been written", *check.required_file));
+  }
   const netns::Endpoint peer(check.peer.address, check.peer.port);
   sys::check(::connect(socket, peer.data(), peer.size()), "connect");
   if (check.kind == tenants::Check::Kind::tcp) {
@@ -96,8 +107,13 @@ void make_request(int socket, const tenants::Check& check) {
       fmt::format("GET {} HTTP/1.1\r\nHost: {}\r\nUser-Agent: ranchshim\r\nConnection: close\r\n\r\n",
                   check.target, to_string(check.peer));
   require(BIO_puts(stream.get(), request.c_str()) > 0, "send the request");
-  if (const unsigned status = read_status(stream.get()); status < 200 || status >= 400) {
+  const auto answer = read_answer(stream.get(), !check.listed_kind.empty());
+  const unsigned first_failure = check.target == check.target_once_ready ? 500 : 400;
+  if (const unsigned status = answer.result_int(); status < 200 || status >= first_failure) {
     throw sys::Error(fmt::format("it answers with status {}", status));
+  }
+  if (!check.listed_kind.empty() && !has_items(answer.body())) {
+    throw sys::Error(fmt::format("there is no {} yet", check.listed_kind));
   }
   // Closing with the body unread would reset the connection, and the server would log that at every check.
   std::array<char, 16384> body{};

@@ -9,6 +9,7 @@
 
 #include "shim/exit_status.h"
 #include "shim/init/filesystem.h"
+#include "shim/init/leftovers.h"
 #include "shim/init/seccomp.h"
 #include "shim/init/spawn.h"
 #include "shim/messages.h"
@@ -27,6 +28,10 @@ void set_up(const InitSetup& setup, const sys::Channel& launcher) {
   ::prctl(PR_SET_NAME, "ranchshim-init");
   // A terminal's signals then reach the workload once, by way of the launcher.
   sys::check(::setsid(), "start a session");
+  for (int number = STDOUT_FILENO; const int fd : setup.output) {
+    sys::check(fd < 0 ? 0 : ::dup2(fd, number), "hand the tenant its output");
+    ++number;
+  }
   setup.tree.enter();
   if (setup.users != nullptr) {
     setup.users->join_owned_namespaces();
@@ -34,7 +39,7 @@ void set_up(const InitSetup& setup, const sys::Channel& launcher) {
   const std::string& hostname = setup.plan.hostname;
   sys::check(::sethostname(hostname.data(), hostname.size()), "set the hostname to {}", hostname);
 
-  Filesystem filesystem(setup.plan.mounts, setup.tree, setup.generated_files, setup.users);
+  Filesystem filesystem(setup.spec.mounts, setup.tree, setup.spec.files, setup.users);
   // Init is confined as its children are, or they could have it act for them.
   const tenants::SecurityConfig& security = setup.plan.config.security;
   if (security.seccomp) {
@@ -42,7 +47,7 @@ void set_up(const InitSetup& setup, const sys::Channel& launcher) {
   }
   // The launcher's rules may be what loads conntrack, whose settings are among those to shadow.
   wait_for_network(launcher);
-  filesystem.prepare_shadows(setup.shadow_files);
+  filesystem.prepare_shadows(setup.spec.shadow_files);
   if (setup.users != nullptr) {
     filesystem.cross_over([&] { setup.users->become_root(launcher); });
   }
@@ -65,16 +70,16 @@ void answer(const sys::Channel& session, const Message& message) noexcept {
 
 class Init {
  public:
-  Init(const tenants::Workload& workload, const sys::Channel& launcher)
-      : workload_(workload),
+  Init(const tenants::RunSpec& spec, const sys::Channel& launcher)
+      : spec_(spec),
         launcher_(launcher),
         signals_(sys::catch_signals(handled_signals())),
-        workload_pid_(spawn(workload, std::nullopt)) {
+        workload_pid_(spawn(spec.workload, std::nullopt)) {
     send(launcher_, message::Started{});
   }
 
   void serve() {
-    while (workload_pid_ || sys::has_children()) {
+    while (workload_pid_ || (leftovers_ ? leftovers_->any_may_end() : sys::has_children())) {
       wait_for_events();
       read_signals();
       read_sessions();
@@ -90,7 +95,10 @@ class Init {
     for (const auto& [pid, session] : sessions_) {
       watched.push_back({session.fd(), POLLIN, 0});
     }
-    sys::check(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1)), "wait for events in init");
+    // A pod's processes are not our children, so nothing tells us of their end.
+    const int milliseconds = leftovers_ ? 50 : -1;
+    sys::check(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), milliseconds)),
+               "wait for events in init");
   }
 
   void signal_workload(int number) const {
@@ -118,6 +126,9 @@ class Init {
   void end_the_rest(sys::ExitStatus workload_status) {
     workload_pid_.reset();
     send(launcher_, message::Exited{workload_status});
+    if (!spec_.unawaited_processes.empty()) {
+      leftovers_.emplace(spec_.unawaited_processes);
+    }
     ::kill(-1, SIGTERM);
     ::kill(-1, SIGCONT);
   }
@@ -165,7 +176,10 @@ class Init {
       if (!workload_pid_) {
         throw sys::Error("the tenant is stopping", "wait until it runs again");
       }
-      tenants::Workload command = workload_;
+      tenants::Workload command = spec_.workload;
+      for (const auto& [name, value] : spec_.exec_environment) {
+        command.environment[name] = value;
+      }
       command.command = request.command;
       if (!request.terminal_type.empty()) {
         command.environment["TERM"] = request.terminal_type;
@@ -177,10 +191,11 @@ class Init {
     }
   }
 
-  const tenants::Workload& workload_;
+  const tenants::RunSpec& spec_;
   const sys::Channel& launcher_;
   sys::Fd signals_;
   std::optional<pid_t> workload_pid_;
+  std::optional<Leftovers> leftovers_;
   std::map<pid_t, sys::Channel> sessions_;  // the callers of `exec`, by their commands
 };
 
@@ -193,7 +208,7 @@ std::vector<int> handled_signals() {
 int run_init(const InitSetup& setup, const sys::Channel& launcher) {
   try {
     set_up(setup, launcher);
-    Init(setup.plan.workload, launcher).serve();
+    Init(setup.spec, launcher).serve();
     return exit_status::success;
   } catch (const std::exception& error) {
     answer(launcher, message::Failed::from(error));

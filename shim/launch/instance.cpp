@@ -7,7 +7,6 @@
 #include <array>
 
 #include "shim/init/devices.h"
-#include "shim/init/init.h"
 #include "shim/launch/mapped_data.h"
 #include "shim/output/log.h"
 #include "sys/files.h"
@@ -20,28 +19,29 @@ constexpr int tenant_namespaces = CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWNET | CL
 // A user namespace brings the others.
 constexpr int set_up_namespaces = CLONE_NEWPID | CLONE_NEWNS;
 
-std::optional<UserNamespace> make_user_namespace(const Tenancy& tenancy, const cgroups::Tree& tree) {
+std::optional<UserNamespace> make_user_namespace(const Tenancy& tenancy, const cgroups::Tree& tree,
+                                                 OutputFds output) {
   if (!tenancy.plan().config.security.user_namespace) {
     return std::nullopt;
   }
   UserNamespace users(tenancy.identity().ids.value());
   guard_mapped_data(tenancy.data_dir());
   tree.delegate(users.root(), allowed_devices(tenancy.plan().mounts));
-  users.share_pipes(std::array{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
+  users.share_pipes(std::array{STDIN_FILENO, output[0] < 0 ? STDOUT_FILENO : output[0],
+                               output[1] < 0 ? STDERR_FILENO : output[1]});
   return users;
 }
 
-sys::Child start_init(const Tenancy& tenancy, const cgroups::Tree& tree, const cgroups::Ceiling& ceiling,
-                      const std::optional<UserNamespace>& users, sys::Channel init_end,
-                      const sys::Channel& launcher_end) {
+sys::Child start_init(const Tenancy& tenancy, const tenants::RunSpec& spec, OutputFds output,
+                      const cgroups::Tree& tree, const std::optional<UserNamespace>& users,
+                      sys::Channel init_end, const sys::Channel& launcher_end) {
   tenancy.data_dir().prepare(tenancy.plan().mounts);
-  const InitSetup setup{
-      .plan = tenancy.plan(),
-      .tree = tree,
-      .users = users ? &*users : nullptr,
-      .generated_files = tenants::generated_files(tenancy.plan(), tenancy.identity(), ceiling),
-      .shadow_files = tenants::shadow_files(tenancy.identity(), ceiling),
-      .file_limit = tenancy.original_file_limit()};
+  const InitSetup setup{.plan = tenancy.plan(),
+                        .tree = tree,
+                        .users = users ? &*users : nullptr,
+                        .spec = spec,
+                        .output = output,
+                        .file_limit = tenancy.original_file_limit()};
   return {users ? set_up_namespaces : tenant_namespaces, [&] {
             // Or init would never see the end of the channel, should the launcher be dead already.
             ::close(launcher_end.fd());
@@ -51,18 +51,24 @@ sys::Child start_init(const Tenancy& tenancy, const cgroups::Tree& tree, const c
 
 }  // namespace
 
-Instance::Instance(Loop& loop, const Tenancy& tenancy, Listener listener)
-    : Instance(loop, tenancy, std::move(listener), sys::Channel::pair()) {}
+tenants::RunLimits run_limits(const Tenancy& tenancy) {
+  const cgroups::Home& home = tenancy.home();
+  const cgroups::Limits effective = home.effective(tenancy.plan().config.resources);
+  return {effective, home.ceiling(effective), home.mode() != cgroups::Mode::v2};
+}
 
-Instance::Instance(Loop& loop, const Tenancy& tenancy, Listener listener,
-                   std::pair<sys::Channel, sys::Channel> ends)
+Instance::Instance(Loop& loop, const Tenancy& tenancy, const tenants::RunSpec& spec, OutputFds output,
+                   Listener listener)
+    : Instance(loop, tenancy, spec, output, std::move(listener), sys::Channel::pair()) {}
+
+Instance::Instance(Loop& loop, const Tenancy& tenancy, const tenants::RunSpec& spec, OutputFds output,
+                   Listener listener, std::pair<sys::Channel, sys::Channel> ends)
     : listener_(std::move(listener)),
-      limits_(tenancy.home().effective(tenancy.plan().config.resources)),
+      limits_(spec.limits),
       tree_(tenancy.home(), tenancy.plan().name, limits_),
-      users_(make_user_namespace(tenancy, tree_)),
+      users_(make_user_namespace(tenancy, tree_, output)),
       channel_(std::move(ends.first)),
-      init_(start_init(tenancy, tree_, tenancy.home().ceiling(limits_), users_, std::move(ends.second),
-                       channel_)) {
+      init_(start_init(tenancy, spec, output, tree_, users_, std::move(ends.second), channel_)) {
   // Init builds its filesystem meanwhile.
   netns::Settings settings = tenancy.plan().network;
   settings.warn = log::warn;

@@ -7,7 +7,7 @@
 #include "cgroups/tree.h"
 #include "netns/network.h"
 #include "shim/events.h"
-#include "shim/init/user_namespace.h"
+#include "shim/init/init.h"
 #include "shim/launch/tenancy.h"
 #include "shim/messages.h"
 
@@ -20,13 +20,15 @@ class Instance {
     Callback on_workload_ended;  // what remains has been sent TERM
   };
 
-  Instance(Loop& loop, const Tenancy& tenancy, Listener listener);
+  Instance(Loop& loop, const Tenancy& tenancy, const tenants::RunSpec& spec, OutputFds output,
+           Listener listener);
   Instance(const Instance&) = delete;
   Instance& operator=(const Instance&) = delete;
   ~Instance();
 
   [[nodiscard]] pid_t pid() const { return init_.pid(); }
   [[nodiscard]] const cgroups::Limits& limits() const { return limits_; }
+  [[nodiscard]] const cgroups::Tree& tree() const { return tree_; }
   [[nodiscard]] cgroups::Usage usage() const { return tree_.usage(); }
   [[nodiscard]] cgroups::OomBell oom_bell() const { return tree_.oom_bell(); }
   [[nodiscard]] const netns::Network& network() const { return *network_; }
@@ -41,7 +43,8 @@ class Instance {
   sys::ExitStatus conclude(sys::ExitStatus init_status);
 
  private:
-  Instance(Loop& loop, const Tenancy& tenancy, Listener listener, std::pair<sys::Channel, sys::Channel> ends);
+  Instance(Loop& loop, const Tenancy& tenancy, const tenants::RunSpec& spec, OutputFds output,
+           Listener listener, std::pair<sys::Channel, sys::Channel> ends);
 
   void forget_stale_flows() const;
   void read_messages();
@@ -57,5 +60,8 @@ class Instance {
   std::optional<message::Failed> failure_;
   std::optional<sys::ExitStatus> workload_status_;
 };
+
+// As they are at this moment.
+tenants::RunLimits run_limits(const Tenancy& tenancy);
 
 }  // namespace ranchshim::shim

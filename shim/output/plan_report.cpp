@@ -3,6 +3,7 @@
 #include "shim/output/json.h"
 #include "shim/output/profile_report.h"
 #include "shim/output/table.h"
+#include "tenants/plan/memory_need.h"
 #include "tenants/plan/ports.h"
 
 namespace ranchshim::shim {
@@ -66,6 +67,7 @@ Json security_of(const tenants::Plan& plan) {
 Json health_of(const tenants::Plan& plan) {
   const tenants::HealthPlan& health = plan.supervision.health;
   return {{"checks", texts(health.checks)},
+          {"start_checks", texts(health.start_checks)},
           {"period", sys::to_string(health.period)},
           {"timeout", sys::to_string(health.timeout)},
           {"failures", health.failures},
@@ -79,11 +81,14 @@ Json lifecycle_of(const tenants::Plan& plan) {
           {"stop_timeout", sys::to_string(plan.config.lifecycle.stop_timeout)}};
 }
 
-Json gate_of(const tenants::GatePlan& gate) {
+Json gate_of(const tenants::Plan& plan) {
+  const tenants::GatePlan& gate = plan.supervision.gate;
+  const sys::Bytes need = tenants::memory_need(plan, plan.config.resources.memory).bytes;
   return {{"dir", gate.dir},
           {"slots", gate.slots},
           {"spacing", sys::to_string(gate.spacing)},
-          {"hold", sys::to_string(gate.hold)}};
+          {"hold", sys::to_string(gate.hold)},
+          {"memory", gate.checks_memory ? Json(to_string(sys::mebibytes(need.count >> 20U))) : Json(false)}};
 }
 
 Json report(const tenants::Plan& plan) {
@@ -107,7 +112,7 @@ Json report(const tenants::Plan& plan) {
           {"resources", resources_of(plan.config.resources)},
           {"health", health_of(plan)},
           {"lifecycle", lifecycle_of(plan)},
-          {"gate", gate_of(plan.supervision.gate)},
+          {"gate", gate_of(plan)},
           {"security", security_of(plan)},
           {"kubernetes", kubernetes_report(plan)},
           {"notices", notices}};

@@ -2,6 +2,7 @@
 
 #include "cgroups/home.h"
 #include "shim/output/json.h"
+#include "shim/output/log.h"
 #include "tenants/plan/ports.h"
 #include "tenants/plan/settings.h"
 
@@ -14,14 +15,21 @@ bool is_secret(std::string_view key) {
                              [&](std::string_view ending) { return key.ends_with(ending); });
 }
 
-cgroups::Ceiling ceiling_here(const cgroups::Limits& limits) {
+// For the version that last ran: only a start can ask for the present one.
+tenants::RunSettings settings_here(const tenants::Plan& plan) {
+  const cgroups::Limits& limits = plan.config.resources;
+  // Files are also checked where there are no cgroups.
+  cgroups::Ceiling ceiling{limits.memory, limits.cpu};
+  tenants::SettingsTarget target{plan.cluster_record ? std::optional(plan.cluster_record->version)
+                                                     : std::nullopt};
   try {
     const cgroups::Home home = cgroups::Home::find(sys::read_mountinfo());
-    return home.ceiling(home.effective(limits));
-  } catch (const sys::Error&) {
-    // Files are also checked where there are no cgroups.
-    return {limits.memory, limits.cpu};
+    ceiling = home.ceiling(home.effective(limits));
+    target.has_cgroup_v1 = home.mode() != cgroups::Mode::v2;
+  } catch (const sys::Error& error) {
+    log::debug("going by the tenant file's limits: {}", error.what());
   }
+  return tenants::foreseen_settings(plan, ceiling, target);
 }
 
 Json files_of(const tenants::Profile& profile, const tenants::GeneratedSettings& generated) {
@@ -60,12 +68,15 @@ Json kubernetes_report(const tenants::Plan& plan) {
   if (!profile.is_kubernetes()) {
     return nullptr;
   }
-  const auto generated = tenants::foreseen_settings(plan, ceiling_here(plan.config.resources));
+  const auto [generated, notices, record] = settings_here(plan);
+  std::vector<std::string> overridden = generated.overridden;
+  std::ranges::transform(notices, std::back_inserter(overridden), &tenants::Notice::message);
   Json own_files = Json::array();
   for (const tenants::OwnFile& file : plan.kubernetes.own_files) {
     own_files.push_back({{"target", file.target}, {"source", file.source}});
   }
-  return {{"adopted", plan.adopted},
+  return {{"version", record ? Json(to_string(record->version)) : Json()},
+          {"adopted", plan.adopted},
           {"etcd_dir", or_null(plan.datastore.etcd)},
           {"sqlite_file", or_null(plan.datastore.sqlite)},
           {"removed_env", profile.removed_environment},
@@ -75,7 +86,8 @@ Json kubernetes_report(const tenants::Plan& plan) {
           {"own_files", own_files},
           {"settings", files_of(profile, generated)},
           {"set_at_first_start", pending_of(plan)},
-          {"overridden", generated.overridden}};
+          {"settings_as_flags", !generated.as_flags.empty()},
+          {"overridden", overridden}};
 }
 
 }  // namespace ranchshim::shim

@@ -19,13 +19,14 @@ struct Exit {
   int status = 0;
   Cause cause = Cause::exited;
   std::string detail;
-  std::string remedy;  // may be empty
-  std::string time;    // RFC 3339; empty where nobody was there to see it
+  std::string remedy;        // may be empty
+  std::string time;          // RFC 3339; empty where nobody was there to see it
+  bool was_unasked = false;  // a server that exits by itself has failed, even with 0
 
   static Exit now(int status, Cause cause, std::string detail, std::string remedy);
   static Exit of_failed_launch(const sys::Error& error);
   static Exit of_killed_launcher();
-  [[nodiscard]] bool is_failure() const { return status != 0 && cause != Cause::stopped; }
+  [[nodiscard]] bool is_failure() const { return (status != 0 || was_unasked) && cause != Cause::stopped; }
 };
 
 }  // namespace ranchshim::shim

@@ -53,6 +53,7 @@ Status as_stopped(Status status) {
     status.last_exit = Exit::of_killed_launcher();
   }
   status.state = State::stopped;
+  status.waiting.reset();
   status.pid = status.launcher_pid = std::nullopt;
   return status;
 }

@@ -31,11 +31,9 @@ Json unless_empty(const std::string& text) {
 }
 
 Json json_of(const Exit& exit) {
-  return {{"status", exit.status},
-          {"cause", to_string(exit.cause)},
-          {"detail", exit.detail},
-          {"remedy", unless_empty(exit.remedy)},
-          {"time", unless_empty(exit.time)}};
+  return {{"status", exit.status},           {"cause", to_string(exit.cause)},
+          {"detail", exit.detail},           {"remedy", unless_empty(exit.remedy)},
+          {"time", unless_empty(exit.time)}, {"failed", exit.is_failure()}};
 }
 
 Exit exit_of(const Json& json) {
@@ -43,7 +41,12 @@ Exit exit_of(const Json& json) {
           .cause = named<Cause>(json.at("cause"), cause_names),
           .detail = json.at("detail"),
           .remedy = optional_of<std::string>(json.at("remedy")).value_or(""),
-          .time = optional_of<std::string>(json.at("time")).value_or("")};
+          .time = optional_of<std::string>(json.at("time")).value_or(""),
+          .was_unasked = json.value("failed", false)};
+}
+
+Json json_of(const Wait& wait) {
+  return {{"detail", wait.detail}, {"remedy", unless_empty(wait.remedy)}};
 }
 
 Json json_of(const Status& status) {
@@ -59,7 +62,8 @@ Json json_of(const Status& status) {
           {"port_range", text_or_null(status.range)},
           {"ports", ports_as_json(status.ports)},
           {"restarts", status.restarts},
-          {"last_exit", status.last_exit ? json_of(*status.last_exit) : Json()}};
+          {"last_exit", status.last_exit ? json_of(*status.last_exit) : Json()},
+          {"waiting", status.waiting ? json_of(*status.waiting) : Json()}};
 }
 
 netns::Publication publication_of(const Json& json) {
@@ -87,6 +91,10 @@ Status status_of(const Json& json) {
   status.restarts = json.at("restarts");
   if (!json.at("last_exit").is_null()) {
     status.last_exit = exit_of(json.at("last_exit"));
+  }
+  // An older launcher does not write it.
+  if (const Json wait = json.value("waiting", Json()); !wait.is_null()) {
+    status.waiting = {wait.at("detail"), optional_of<std::string>(wait.at("remedy")).value_or("")};
   }
   return status;
 }

@@ -21,6 +21,14 @@ std::string_view to_string(State state);
 std::string to_json(std::span<const Exit> exits);
 std::vector<Exit> parse_exits(std::string_view json);
 
+// Why a tenant is still queued, or still starting.
+struct Wait {
+  std::string detail;
+  std::string remedy;  // may be empty
+
+  bool operator==(const Wait&) const = default;
+};
+
 struct Status {
   std::string name;
   State state = State::stopped;
@@ -35,6 +43,7 @@ struct Status {
   std::vector<netns::Publication> ports;
   std::uint64_t restarts = 0;
   std::optional<Exit> last_exit;
+  std::optional<Wait> waiting;
 
   // Looks at the data directory as it is now.
   void find_etcd();

@@ -7,7 +7,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr sys::Duration first_pause = 1s;
 constexpr std::uint32_t most_doublings = 30;
 // A run that was ready for this long starts the count anew.
 constexpr sys::Duration sound_run = 10min;
@@ -21,16 +20,20 @@ sys::Duration Backoff::after_run(sys::Duration was_ready_for) {
   short_runs_ = was_short ? short_runs_ + 1 : 0;
   longest_short_run_ = was_short ? std::max(longest_short_run_, was_ready_for) : 0ms;
   const std::uint32_t doublings = std::clamp(short_runs_, 1U, most_doublings) - 1;
-  const sys::Duration pause = std::min(first_pause * (std::int64_t{1} << doublings), longest_);
+  const sys::Duration pause = std::min(first_ * (std::int64_t{1} << doublings), longest_);
   // Tenants that died together must not come back together.
   return sys::Duration(std::uniform_int_distribution(pause.count() / 2, pause.count())(random_));
 }
 
 void Backoff::after_hold(sys::Duration was_ready_for) {
   if (!in_crash_loop(was_ready_for)) {
-    short_runs_ = 0;
-    longest_short_run_ = 0ms;
+    reset();
   }
+}
+
+void Backoff::reset() {
+  short_runs_ = 0;
+  longest_short_run_ = 0ms;
 }
 
 bool Backoff::in_crash_loop(sys::Duration ready_for) const {

@@ -1,7 +1,6 @@
 #include "shim/supervisor/diagnosis.h"
 
 #include "shim/exit_status.h"
-#include "tenants/profiles/signatures.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -11,7 +10,8 @@ constexpr int killed = 128 + SIGKILL;
 // The kill may have hit a child, such as Rancher's k3s, whose parent then gave up with a status of its own.
 std::optional<Reason> blame_memory(const Evidence& evidence) {
   const int status = evidence.status.number();
-  if (status == 0 || evidence.usage.oom_kills <= evidence.survived_oom_kills) {
+  if ((status == 0 && !evidence.runs_until_stopped) ||
+      evidence.usage.oom_kills <= evidence.survived_oom_kills) {
     return std::nullopt;
   }
   const auto& limit = evidence.limits.memory;
@@ -57,25 +57,29 @@ void add_finding(Reason& reason, std::string_view finding, std::string_view reme
   }
 }
 
-void consult_logs(const Evidence& evidence, Reason& reason) {
-  std::optional<tenants::LogVerdict> best;
-  sys::Path file;
-  for (const tenants::LogExcerpt& excerpt : evidence.logs) {
-    if (auto verdict = tenants::judge_log(excerpt.text);
-        verdict && (!best || (verdict->is_fatal && !best->is_fatal))) {
-      best = std::move(verdict);
-      file = excerpt.file;
-    }
+// A stall explains a lost lease and a failed check. It does not explain a port in use.
+void add_causes(const Evidence& evidence, bool was_given_up, Reason& reason) {
+  const tenants::SourcedVerdict* found = most_telling(evidence.logs);
+  if (found != nullptr && found->verdict.weight == tenants::LogWeight::error && !was_given_up) {
+    found = nullptr;
   }
-  if (best) {
-    add_finding(
-        reason,
-        fmt::format("{}{}{} says: {}", best->problem, best->problem.empty() ? "" : ": ", file, best->line),
-        best->remedy);
+  if (found != nullptr) {
+    add_finding(reason, quote(*found), found->verdict.remedy);
+  }
+  bool needs_remedy =
+      found == nullptr || found->verdict.problem.empty() || found->verdict.problem == tenants::lost_lease;
+  for (const Strain& strain : evidence.strains) {
+    add_finding(reason, strain.detail, std::exchange(needs_remedy, false) ? strain.remedy : "");
   }
 }
 
 }  // namespace
+
+std::string quote(const tenants::SourcedVerdict& found) {
+  const std::string& problem = found.verdict.problem;
+  return fmt::format("{}{}{} says: {}", problem, problem.empty() ? "" : ": ", found.source,
+                     found.verdict.line);
+}
 
 Exit diagnose(const Evidence& evidence) {
   Reason reason =
@@ -89,7 +93,14 @@ Exit diagnose(const Evidence& evidence) {
   if (evidence.reason && evidence.killed_after && status == killed) {
     add_finding(reason, fmt::format("killed after {}", sys::to_string(*evidence.killed_after)), {});
   }
-  if (status != 0 && reason.cause != Cause::stopped) {
+  if (evidence.is_kubernetes && reason.cause == Cause::stopped && !evidence.killed_after) {
+    status = exit_status::success;
+  }
+  const bool was_unasked = evidence.runs_until_stopped && !evidence.reason;
+  if (was_unasked && status == 0 && reason.cause == Cause::exited) {
+    reason.detail += ", though nobody had asked it to stop";
+  }
+  if ((status != 0 || was_unasked) && reason.cause != Cause::stopped) {
     if (const std::uint64_t hits = evidence.usage.pids_limit_hits; hits > 0) {
       add_finding(
           reason,
@@ -100,9 +111,11 @@ Exit diagnose(const Evidence& evidence) {
       add_finding(reason,
                   fmt::format("the OOM killer had ended {} of its processes", evidence.usage.oom_kills), {});
     }
-    consult_logs(evidence, reason);
+    add_causes(evidence, was_given_up, reason);
   }
-  return Exit::now(status, reason.cause, std::move(reason.detail), std::move(reason.remedy));
+  Exit exit = Exit::now(status, reason.cause, std::move(reason.detail), std::move(reason.remedy));
+  exit.was_unasked = was_unasked;
+  return exit;
 }
 
 }  // namespace ranchshim::shim

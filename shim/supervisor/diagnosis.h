@@ -7,8 +7,9 @@
 #include "cgroups/limits.h"
 #include "cgroups/usage.h"
 #include "shim/state/status.h"
+#include "shim/supervisor/strain.h"
 #include "sys/process.h"
-#include "tenants/storage/run_logs.h"
+#include "tenants/profiles/signatures.h"
 
 namespace ranchshim::shim {
 
@@ -26,9 +27,16 @@ struct Evidence {
   cgroups::Limits limits;
   cgroups::Usage usage;                  // when the workload ended
   std::uint64_t survived_oom_kills = 0;  // those of `usage` that it had outlived
-  std::vector<tenants::LogExcerpt> logs;
+  std::vector<tenants::SourcedVerdict> logs;
+  std::vector<Strain> strains;
+  // Rancher and k3s exit with 1 when they are told to stop, and newer ones with 0 when a part of them dies.
+  bool is_kubernetes = false;
+  bool runs_until_stopped = false;
 };
 
 Exit diagnose(const Evidence& evidence);
+
+// "lost lease: k3s.log says: ..."
+std::string quote(const tenants::SourcedVerdict& found);
 
 }  // namespace ranchshim::shim

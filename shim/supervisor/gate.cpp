@@ -18,7 +18,7 @@ constexpr std::string_view starting = "slot-";
 // Holds the time of the last admission.
 constexpr const char* admission_file = "admitted";
 
-// The lock is held for microseconds. We do not block on it, as its holder may have been paused.
+// The lock is held for microseconds.
 constexpr sys::Duration lock_retry = 5ms;
 // How often someone far back looks at how the queue has moved, for the log's sake alone.
 constexpr sys::Duration progress_interval = 30s;
@@ -53,8 +53,17 @@ sys::Duration wall_clock() {
 
 }  // namespace
 
-GateTicket::GateTicket(Loop& loop, const tenants::GatePlan& plan, Callback on_admitted)
-    : loop_(loop), plan_(plan), on_admitted_(std::move(on_admitted)), dir_(open_gate(plan.dir)) {
+sys::Fd try_lock_gate(const sys::Dir& gate) {
+  sys::Fd lock = gate.open_file(".", O_RDONLY | O_DIRECTORY);
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) < 0) {
+    sys::check(errno == EWOULDBLOCK ? 0 : -1, "lock the gate {}", gate.path());
+    lock.reset();
+  }
+  return lock;
+}
+
+GateTicket::GateTicket(Loop& loop, const tenants::GatePlan& plan, Listener listener)
+    : loop_(loop), plan_(plan), listener_(std::move(listener)), dir_(open_gate(plan.dir)) {
   wake_after({});
 }
 
@@ -62,9 +71,8 @@ void GateTicket::advance() {
   others_.clear();
   timer_.reset();
   {
-    const sys::Fd lock = dir_.open_file(".", O_RDONLY | O_DIRECTORY);
-    if (::flock(lock.get(), LOCK_EX | LOCK_NB) < 0) {
-      sys::check(errno == EWOULDBLOCK ? 0 : -1, "lock the gate {}", plan_.dir);
+    const sys::Fd lock = try_lock_gate(dir_);
+    if (!lock) {
       wake_after(lock_retry);
       return;
     }
@@ -78,7 +86,7 @@ void GateTicket::advance() {
     leave();
   });
   // From a copy, since it may destroy this ticket.
-  const Callback on_admitted = std::move(on_admitted_);
+  const Callback on_admitted = std::move(listener_.on_admitted);
   on_admitted();
 }
 
@@ -106,6 +114,11 @@ bool GateTicket::try_to_enter() {
     if (early_by > 0ms) {
       wake_after(early_by);
     }
+    return false;
+  }
+  if (!listener_.may_enter(slots.size())) {
+    others_.clear();
+    leave();
     return false;
   }
   hold(next_name(slots, starting));

@@ -16,11 +16,20 @@
 
 namespace ranchshim::shim {
 
+// Empty where someone else holds the lock. Nobody waits for it, as its holder may have been paused.
+sys::Fd try_lock_gate(const sys::Dir& gate);
+
 // A place in the queue, and then a slot. Its end gives up either.
 class GateTicket {
  public:
-  // `on_admitted` is called from the loop, and may destroy the ticket.
-  GateTicket(Loop& loop, const tenants::GatePlan& plan, Callback on_admitted);
+  struct Listener {
+    // Asked under the gate's lock, once a slot is free. On a no, the ticket leaves the line and is spent.
+    std::function<bool(std::size_t slots_in_use)> may_enter;
+    // Called from the loop. It may destroy the ticket.
+    Callback on_admitted;
+  };
+
+  GateTicket(Loop& loop, const tenants::GatePlan& plan, Listener listener);
   GateTicket(const GateTicket&) = delete;
   GateTicket& operator=(const GateTicket&) = delete;
   ~GateTicket() { leave(); }
@@ -45,7 +54,7 @@ class GateTicket {
 
   Loop& loop_;
   const tenants::GatePlan& plan_;
-  Callback on_admitted_;
+  Listener listener_;
   sys::Dir dir_;
   std::string name_;  // of our FIFO
   sys::Fd fifo_;

@@ -4,6 +4,7 @@
 
 #include "shim/notify.h"
 #include "shim/output/log.h"
+#include "sys/text.h"
 
 namespace ranchshim::shim {
 
@@ -29,6 +30,7 @@ Reporter::Reporter(Loop& loop, const Tenancy& tenancy, const Backoff& backoff, c
 Reporter::~Reporter() {
   status_.state = State::stopped;
   status_.pid = status_.launcher_pid = std::nullopt;
+  status_.waiting.reset();
   publish();
 }
 
@@ -43,12 +45,20 @@ void Reporter::enter(State state) {
     }
   }
   status_.state = state;
+  status_.waiting.reset();
   status_.pid = run_ ? std::optional(run_->instance().pid()) : std::nullopt;
   publish();
   notify_systemd(fmt::format("{}STATUS={}", state == State::ready ? "READY=1\n" : "", to_string(state)));
   // A start makes and renews certificates. With no check to wait for, the start's own scan is as recent.
   if (state == State::ready && !tenancy_.plan().supervision.health.checks.empty()) {
     certificates_.scan(run_->instance().pid());
+  }
+}
+
+void Reporter::note_wait(const Wait& wait) {
+  if (std::exchange(status_.waiting, wait) != wait) {
+    publish();
+    notify_systemd(fmt::format("STATUS={}: {}", to_string(status_.state), sys::printable(wait.detail)));
   }
 }
 

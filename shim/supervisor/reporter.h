@@ -22,10 +22,13 @@ class Reporter {
 
   [[nodiscard]] State state() const { return status_.state; }
   void enter(State state);
+  // It shows until the state changes.
+  void note_wait(const Wait& wait);
   void note_start();
   // While the run is still there, if it ever was.
   void note_exit(const Exit& exit);
   void note_restart(Cause cause);
+  void note_back_out() { ++metrics_.back_outs; }
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -6,13 +6,31 @@
 
 namespace ranchshim::shim {
 
-Run::Run(Loop& loop, const Tenancy& tenancy, Listener listener)
+namespace {
+
+// For what is left of a Kubernetes tenant that has crashed or is backing out. Its pods cannot be given longer
+// without keeping a dead server's container alive, or a neighbour thrashing.
+constexpr sys::Duration short_grace{1500};
+constexpr sys::Duration first_slow_start_report = std::chrono::seconds(15);
+// A sound start logs errors too, and to quote one of those would only mislead.
+constexpr sys::Duration surely_hanging = std::chrono::minutes(2);
+constexpr sys::Duration longest_between_reports = std::chrono::minutes(5);
+
+}  // namespace
+
+Run::Run(Loop& loop, const Tenancy& tenancy, const tenants::RunSpec& spec, Listener listener)
     : loop_(loop),
       plan_(tenancy.plan()),
+      home_(tenancy.home()),
       data_dir_(tenancy.data_dir().root()),
       listener_(std::move(listener)),
       logs_(data_dir_, plan_.places().log_files),
-      instance_(loop, tenancy, {[this] { on_started(); }, [this] { wind_down(State::stopping); }}) {
+      output_(plan_.profile->is_kubernetes() ? std::make_unique<OutputRelay>(loop, plan_.config.env)
+                                             : nullptr),
+      instance_(loop, tenancy, spec, output_ ? output_->inputs() : inherited_output,
+                {[this] { on_started(); }, [this] { on_workload_ended(); }}) {
+  evidence_.is_kubernetes = plan_.profile->is_kubernetes();
+  evidence_.runs_until_stopped = plan_.supervision.runs_until_stopped;
   evidence_.limits = instance_.limits();
   const sys::Duration timeout = plan_.config.health.start_timeout;
   start_deadline_.emplace(loop, timeout, [this, timeout] {
@@ -37,6 +55,9 @@ void Run::on_started() {
     return;
   }
   oom_watch_.emplace(loop_, instance_);
+  if (evidence_.is_kubernetes || plan_.supervision.gate.checks_memory) {
+    load_watch_.emplace(loop_, instance_, home_, listener_.on_load);
+  }
   const tenants::HealthPlan& health = plan_.supervision.health;
   if (health.checks.empty()) {
     on_ready();
@@ -49,16 +70,72 @@ void Run::on_started() {
           "if it was only slow, raise health.failures or health.timeout"});
   };
   monitor_.emplace(loop_, instance_, health, Monitor::Listener{[this] { on_ready(); }, on_unhealthy});
+  next_report_.emplace(loop_, first_slow_start_report,
+                       [this] { report_slow_start(first_slow_start_report); });
+}
+
+void Run::report_slow_start(sys::Duration after) {
+  Wait wait{monitor_->last_failure(), ""};
+  const std::vector<tenants::SourcedVerdict> logs = read_logs();
+  const tenants::SourcedVerdict* const found = most_telling(logs);
+  if (found != nullptr && (found->verdict.weight > tenants::LogWeight::error || after >= surely_hanging)) {
+    wait = {fmt::format("{}; {}", wait.detail, quote(*found)), found->verdict.remedy};
+  }
+  log::write(log::Level::info, fmt::format("not ready after {}: {}", sys::to_string(after), wait.detail),
+             wait.remedy);
+  listener_.on_slow_start(wait);
+  const sys::Duration pause = std::min(after, longest_between_reports);
+  next_report_.emplace(loop_, pause, [this, next = after + pause] { report_slow_start(next); });
 }
 
 void Run::on_ready() {
+  if (load_watch_) {
+    load_watch_->sample();
+    load_watch_->note_ready();
+  }
+  // That last sample may have made it back out.
+  if (ending_at_) {
+    return;
+  }
   ready_at_ = Clock::now();
   start_deadline_.reset();
+  next_report_.reset();
+  // A script of the user's that has brought a server up is one.
+  evidence_.runs_until_stopped |= monitor_ && !plan_.config.health.checks;
   listener_.on_state(State::ready);
 }
 
+void Run::on_workload_ended() {
+  const bool has_crashed = !ending_at_ && evidence_.is_kubernetes;
+  wind_down(State::stopping);
+  if (has_crashed) {
+    kill_soon();
+  }
+}
+
+void Run::back_out() {
+  stop(SIGTERM, {Cause::stopped, "backed out, since memory thrashed beside ready tenants"});
+  output_deadline_.reset();
+  kill_soon();
+}
+
+void Run::kill_soon() {
+  stop_deadline_.emplace(loop_, std::min(short_grace, plan_.config.lifecycle.stop_timeout),
+                         [this] { instance_.kill(); });
+}
+
 void Run::stop(int signal, Reason reason) {
+  if (load_watch_ && ready_at_ && !ending_at_) {
+    load_watch_->sample();
+  }
   instance_.signal_workload(signal);
+  if (output_ && !output_deadline_) {
+    output_deadline_.emplace(loop_, plan_.config.lifecycle.stop_timeout + short_grace, [this] {
+      if (output_->abandon()) {
+        log::write(log::Level::warn, "giving up on its last output, which nobody reads");
+      }
+    });
+  }
   if (ending_at_) {
     return;
   }
@@ -80,6 +157,10 @@ void Run::wind_down(State state) {
   oom_watch_.reset();
   monitor_.reset();
   start_deadline_.reset();
+  next_report_.reset();
+  if (load_watch_) {
+    load_watch_->end();
+  }
   const sys::Duration timeout = plan_.config.lifecycle.stop_timeout;
   stop_deadline_.emplace(loop_, timeout, [this, timeout] {
     log::write(log::Level::warn, fmt::format("killing what is left after {}", sys::to_string(timeout)),
@@ -90,20 +171,47 @@ void Run::wind_down(State state) {
   listener_.on_state(state);
 }
 
-Exit Run::conclude(sys::ExitStatus init_status) {
-  evidence_.status = instance_.conclude(init_status);
-  wind_down(State::stopping);
-  if (evidence_.reason && !ready_at_ && tenants::clear_interrupted_reset(plan_, data_dir_)) {
-    log::info("removed the reset-flag of the cluster reset that this stop cut short");
-  }
-  evidence_.usage = instance_.usage();
-  if (evidence_.reason ? evidence_.reason->cause != Cause::stopped : evidence_.status.number() != 0) {
-    evidence_.logs = logs_.read();
-    for (tenants::LogExcerpt& excerpt : evidence_.logs) {
-      excerpt.text = tenants::conceal_values(excerpt.text, plan_.config.env);
+void Run::conclude(sys::ExitStatus init_status, const std::function<void(const Exit&)>& on_exit) {
+  init_is_gone_ = true;
+  std::optional<Exit> failure;
+  try {
+    evidence_.status = instance_.conclude(init_status);
+    wind_down(State::stopping);
+    if (evidence_.reason && !ready_at_ && tenants::clear_interrupted_reset(plan_, data_dir_)) {
+      log::info("removed the reset-flag of the cluster reset that this stop cut short");
     }
+    evidence_.usage = instance_.usage();
+  } catch (const sys::Error& error) {
+    failure = Exit::of_failed_launch(error);
+  }
+  start_deadline_.reset();
+  stop_deadline_.reset();
+  const auto report = [this, failure, on_exit] { on_exit(failure ? *failure : judge()); };
+  output_ ? output_->drain(report) : report();
+}
+
+Exit Run::judge() {
+  if (!evidence_.reason || evidence_.reason->cause != Cause::stopped) {
+    evidence_.logs = read_logs();
+    evidence_.strains = load_watch_ ? load_watch_->strains() : std::vector<Strain>{};
   }
   return diagnose(evidence_);
+}
+
+// k3s's own log comes first: Rancher's output has mostly the consequences.
+std::vector<tenants::SourcedVerdict> Run::read_logs() const {
+  std::vector<tenants::SourcedVerdict> verdicts;
+  for (const tenants::LogExcerpt& excerpt : logs_.read()) {
+    if (auto verdict = tenants::judge_log(excerpt.text, [&](std::string_view line) {
+          return tenants::conceal_values(line, plan_.config.env);
+        })) {
+      verdicts.push_back({excerpt.file, std::move(*verdict)});
+    }
+  }
+  if (output_) {
+    std::ranges::move(output_->verdicts(), std::back_inserter(verdicts));
+  }
+  return verdicts;
 }
 
 }  // namespace ranchshim::shim

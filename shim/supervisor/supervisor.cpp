@@ -1,13 +1,17 @@
 #include "shim/supervisor/supervisor.h"
 
+#include <sys/mman.h>
+
 #include <array>
 
 #include "shim/exit_status.h"
 #include "shim/notify.h"
 #include "shim/output/log.h"
+#include "shim/output/stderr_queue.h"
+#include "shim/supervisor/admission.h"
 #include "shim/supervisor/control.h"
-#include "shim/supervisor/gate.h"
 #include "shim/supervisor/reporter.h"
+#include "shim/supervisor/version_query.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -17,21 +21,34 @@ void answer_by_exiting(const sys::Channel& caller) {
   static_cast<void>(sys::Fd::duplicate(caller.fd()).release());
 }
 
+// In a thrash our own code would be evicted too, and we would stall just when we must act. These pages are
+// mostly the program's file, which all launchers share.
+void stay_in_memory() {
+  if (::mlockall(MCL_CURRENT) < 0) {
+    log::debug("cannot lock the launcher in memory: {}", std::strerror(errno));
+  }
+}
+
 //   queued -> starting -> ready -> stopping or unhealthy -> the end
-//     ^------------------ backoff, or held ------------------'
+//     ^------------ backoff, held, or backed out ------------'
 class Supervisor {
  public:
   Supervisor(const Tenancy& tenancy, sys::Fd signals)
       : tenancy_(tenancy),
         plan_(tenancy.plan()),
+        stderr_(loop_, "whatever reads the launcher's stderr has stalled"),
         signals_(std::move(signals)),
         signal_watch_(loop_, signals_.get(), [this] { read_signals(); }),
         control_(loop_, tenancy.entry().control_socket(),
                  [this](Delivery& request, sys::Channel& caller) { answer(request, caller); }),
         backoff_(plan_.config.lifecycle.backoff_max, std::random_device()()),
-        reporter_(loop_, tenancy, backoff_, run_) {}
+        reporter_(loop_, tenancy, backoff_, run_),
+        admission_(loop_, tenancy, [this](const Wait& wait) { reporter_.note_wait(wait); }) {}
 
   Ending supervise() {
+    if (plan_.profile->is_kubernetes() || plan_.supervision.gate.checks_memory) {
+      stay_in_memory();
+    }
     queue();
     loop_.run();
     return ending_;
@@ -40,18 +57,61 @@ class Supervisor {
  private:
   void queue() {
     reporter_.enter(State::queued);
-    ticket_.emplace(loop_, plan_.supervision.gate, [this] { launch(); });
+    admission_.queue([this] { ask_version(); });
   }
 
-  void launch() {
+  void ask_version() {
     try {
-      run_.emplace(loop_, tenancy_,
-                   Run::Listener{[this] { on_started(); }, [this](State state) { on_state(state); }});
+      if (const auto spec =
+              tenants::specify_version_query(plan_, tenancy_.identity(), run_limits(tenancy_))) {
+        version_query_.emplace(loop_, tenancy_, *spec);
+        return;
+      }
+    } catch (const sys::Error& error) {
+      log::debug("cannot ask for the version: {}", error.what());
+    }
+    launch(std::nullopt);
+  }
+
+  void on_version(sys::ExitStatus init_status) {
+    const auto version = version_query_->conclude(init_status);
+    version_query_.reset();
+    if (!version) {
+      log::info("{0} --version names no version, so it gets the settings of a recent {0}",
+                plan_.profile->distribution);
+    }
+    launch(version);
+  }
+
+  void launch(const std::optional<tenants::Version>& version) {
+    try {
+      const tenants::RunSpec spec =
+          tenants::specify_run(plan_, tenancy_.identity(), run_limits(tenancy_), version);
+      for (const tenants::Notice& notice : spec.notices) {
+        log::write(log::Level::warn, notice.message, notice.hint);
+      }
+      if (spec.cluster_record) {
+        tenants::save_cluster_record(tenancy_.data_dir().own(), *spec.cluster_record);
+      }
+      run_.emplace(loop_, tenancy_, spec,
+                   Run::Listener{[this] { on_started(); }, [this](State state) { on_state(state); },
+                                 [this](const Wait& wait) { reporter_.note_wait(wait); },
+                                 [this](sys::Bytes working_set, const std::optional<Thrash>& thrash) {
+                                   on_load(working_set, thrash);
+                                 }});
     } catch (const sys::Error& error) {
       on_exit(Exit::of_failed_launch(error));
       return;
     }
     reporter_.enter(State::starting);
+  }
+
+  void on_load(sys::Bytes working_set, const std::optional<Thrash>& thrash) {
+    admission_.note_working_set(working_set);
+    if (thrash && admission_.should_back_out(*thrash)) {
+      run_->back_out();
+      reporter_.note_back_out();
+    }
   }
 
   void on_started() {
@@ -60,18 +120,11 @@ class Supervisor {
   }
 
   void on_state(State state) {
-    reporter_.enter(state);
-    ticket_.reset();
-  }
-
-  void on_init_gone(sys::ExitStatus init_status) {
-    Exit exit;
-    try {
-      exit = run_->conclude(init_status);
-    } catch (const sys::Error& error) {
-      exit = Exit::of_failed_launch(error);
+    if (state == State::ready) {
+      admission_.note_ready();
     }
-    on_exit(exit);
+    reporter_.enter(state);
+    admission_.free_slot();
   }
 
   void on_exit(const Exit& exit) {
@@ -80,9 +133,9 @@ class Supervisor {
     reporter_.note_exit(exit);
     const sys::Duration was_ready_for = run_ ? run_->ready_for() : sys::Duration{};
     run_.reset();
-    ticket_.reset();
+    admission_.leave();
     ending_.status = exit.status;
-    // Only a hold stops a workload without ending the launcher.
+    // Only a hold or a back-out stops a workload without ending the launcher.
     const bool was_held = exit.cause == Cause::stopped;
     if (was_held) {
       backoff_.after_hold(was_ready_for);
@@ -104,8 +157,10 @@ class Supervisor {
   // A tenant that could never be launched has a fault in its set-up, which trying again would only bury.
   [[nodiscard]] bool should_restart(const Exit& exit) const {
     const tenants::Restart policy = plan_.supervision.restart;
-    return has_ever_started_ && (policy == tenants::Restart::always ||
-                                 (policy == tenants::Restart::on_failure && exit.status != 0));
+    return has_ever_started_ &&
+           (policy == tenants::Restart::always ||
+            (policy == tenants::Restart::on_failure && exit.is_failure()) ||
+            (plan_.supervision.restarts_after_exit_0 && exit.is_failure() && exit.status == 0));
   }
 
   void back_off(Cause cause, sys::Duration pause) {
@@ -127,8 +182,10 @@ class Supervisor {
     }
     // As a container's PID 1 we inherit orphans too.
     while (const auto child = sys::reap_one()) {
-      if (run_ && child->pid == run_->instance().pid()) {
-        on_init_gone(child->status);
+      if (run_ && run_->has_init(child->pid)) {
+        run_->conclude(child->status, [this](const Exit& exit) { on_exit(exit); });
+      } else if (version_query_ && child->pid == version_query_->pid()) {
+        on_version(child->status);
       }
     }
   }
@@ -140,7 +197,8 @@ class Supervisor {
       run_->stop(signal, {Cause::stopped, "stopped"});
     } else if (!is_leaving_) {
       log::info("stopped");
-      ending_.status = 128 + signal;
+      version_query_.reset();
+      ending_.status = plan_.profile->is_kubernetes() ? exit_status::success : 128 + signal;
       leave();
     }
   }
@@ -189,7 +247,8 @@ class Supervisor {
   }
 
   void grant_hold() {
-    ticket_.reset();
+    version_query_.reset();
+    admission_.leave();
     pause_.reset();
     reporter_.enter(State::queued);
     send(*hold_, message::Held{});
@@ -229,13 +288,15 @@ class Supervisor {
   const Tenancy& tenancy_;
   const tenants::Plan& plan_;
   Loop loop_;
+  StderrQueue stderr_;
   sys::Fd signals_;
   Watch signal_watch_;
   ControlServer control_;
   Backoff backoff_;
   std::optional<Run> run_;
   Reporter reporter_;
-  std::optional<GateTicket> ticket_;
+  Admission admission_;
+  std::optional<VersionQuery> version_query_;
   std::optional<Timer> pause_;
   std::optional<sys::Channel> hold_;
   std::optional<Watch> hold_watch_;

@@ -110,6 +110,9 @@ constexpr auto keys = std::to_array<Key>({
      [](const Value& v, Config& c) { c.gate.spacing = read_duration(v); }},
     {"gate.hold", string, "The time after which a slow starter gives its slot up",
      [](const Value& v, Config& c) { c.gate.hold = read_positive_duration(v); }},
+    {"gate.memory", any, "Whether a start waits for memory and backs out of a thrash, or the size to wait for",
+     [](const Value& v, Config& c) { read_gate_memory(v, c.gate); },
+     R"({"type": ["boolean", "string", "integer"]})"},
 
     {"security.user_namespace", boolean, "Whether the tenant's root is an unprivileged user of the host",
      [](const Value& v, Config& c) { c.security.user_namespace = v.as_boolean(); }},
@@ -120,9 +123,9 @@ constexpr auto keys = std::to_array<Key>({
 
     {"kubernetes.agent", boolean, "false: a control plane that registers no node (k3s only)",
      [](const Value& v, Config& c) { c.kubernetes.agent = v.as_boolean(); }},
-    {"kubernetes.leader_election", string, "relaxed, off or default",
+    {"kubernetes.leader_election", string, "auto, relaxed, off or default",
      [](const Value& v, Config& c) { c.kubernetes.leader_election = read_leader_election(v); },
-     R"({"enum": ["relaxed", "off", "default"]})"},
+     R"({"enum": ["auto", "relaxed", "off", "default"]})"},
     {"kubernetes.tls_san", list, "More names for the API server's certificate",
      [](const Value& v, Config& c) { c.kubernetes.tls_san = v.as_list(read_tls_name); }},
     {"kubernetes.advertise_address", string, "Where agents outside reach the published API port",

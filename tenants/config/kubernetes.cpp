@@ -35,7 +35,7 @@ const Profile* read_profile(const Value& value) {
 }
 
 LeaderElection read_leader_election(const Value& value) {
-  return static_cast<LeaderElection>(value.as_choice({"relaxed", "off", "default"}));
+  return static_cast<LeaderElection>(value.as_choice({"relaxed", "off", "default", "auto"}));
 }
 
 std::string read_tls_name(const Value& value) {

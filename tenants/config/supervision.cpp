@@ -112,6 +112,24 @@ std::string to_string(const Check& check) {
                                             : check.url.substr(0, check.url.find('?'));
 }
 
+void read_gate_memory(const Value& value, GateConfig& gate) {
+  const std::string word = sys::lower_case(sys::trim(value.text));
+  gate.checks_memory = word != "false";
+  gate.memory_need.reset();
+  if (word == "true" || word == "false") {
+    return;
+  }
+  constexpr const char* hint = R"(write true, false, or a size with its unit, such as "2Gi")";
+  try {
+    gate.memory_need = value.parsed_by(sys::parse_bytes);
+  } catch (const sys::Error& error) {
+    throw error.with_hint(hint);
+  }
+  if (*gate.memory_need < sys::mebibytes(1)) {
+    throw value.error(fmt::format("{} bytes is less than any tenant needs", gate.memory_need->count), hint);
+  }
+}
+
 std::string_view to_string(Restart restart) {
   constexpr std::array<std::string_view, 3> names{"never", "on-failure", "always"};
   return names.at(static_cast<std::size_t>(restart));

@@ -37,6 +37,10 @@ struct Check {
   std::optional<sys::Path> cert_file{};
   std::optional<sys::Path> key_file{};
   std::vector<std::string> command{};
+  // These are for the profiles' own checks.
+  std::optional<sys::Path> required_file{};
+  std::string listed_kind{};        // the answer must be a Kubernetes list with one of these in it
+  std::string target_once_ready{};  // asked for in place of `target`, where any status below 500 passes
 
   bool operator==(const Check&) const = default;
 };
@@ -70,6 +74,11 @@ struct GateConfig {
   std::optional<std::uint32_t> slots;
   sys::Duration spacing{};
   sys::Duration hold = std::chrono::minutes(3);
+  std::optional<bool> checks_memory;  // nothing: under a Kubernetes profile
+  std::optional<sys::Bytes> memory_need;
 };
+
+// true, false or a size.
+void read_gate_memory(const Value& value, GateConfig& gate);
 
 }  // namespace ranchshim::tenants

@@ -10,5 +10,7 @@ namespace ranchshim::tenants {
 // They follow the ports and folders that the command and settings choose: a check that can never pass
 // would end a sound tenant at its start timeout.
 std::vector<Check> profile_checks(const Plan& plan);
+// What a pod needs besides: a kubeconfig, the default service account and a Node.
+std::vector<Check> profile_start_checks(const Plan& plan);
 
 }  // namespace ranchshim::tenants

@@ -28,12 +28,16 @@ bool will_be_made(const MountPlan& plan, const sys::Path& inside) {
          std::any_of(plan.volumes.begin(), plan.volumes.end(), leads_to);
 }
 
+bool is_executable(const struct stat& status, const Sight& sight) {
+  return S_ISREG(status.st_mode) && ::access(sight.outside->c_str(), X_OK) == 0;
+}
+
 // False where nothing is there. Throws for something that cannot be run.
 bool is_command(const Plan& plan, const sys::Path& path) {
   const std::string& program = plan.workload.command.front();
   const Sight sight = resolve(plan.mounts, path);
   const auto status = status_of(sight);
-  if (status && (!S_ISREG(status->st_mode) || ::access(sight.outside->c_str(), X_OK) < 0)) {
+  if (status && !is_executable(*status, sight)) {
     throw CommandError::from_errno(program, EACCES);
   }
   if (!status && sight.cover && sys::stat_path(path)) {
@@ -62,14 +66,32 @@ CommandError CommandError::from_errno(const std::string& program, int code) {
   }
 }
 
+std::string_view search_path(const Environment& environment) {
+  const auto found = environment.find("PATH");
+  return found == environment.end() ? default_search_path : found->second;
+}
+
+std::optional<FoundProgram> find_program(const Plan& plan, const std::string& program) {
+  for (const sys::Path& candidate : command_candidates(program, plan.workload.environment)) {
+    try {
+      const sys::Path path = plan.workload.workdir / candidate;
+      const Sight sight = resolve(plan.mounts, path);
+      if (const auto status = status_of(sight); status && is_executable(*status, sight)) {
+        return FoundProgram{path, *sight.outside};
+      }
+    } catch (const sys::Error&) {
+      continue;  // as a shell does
+    }
+  }
+  return std::nullopt;
+}
+
 std::vector<sys::Path> command_candidates(const std::string& program, const Environment& environment) {
   if (program.find('/') != std::string::npos) {
     return {program};
   }
-  const auto search_path = environment.find("PATH");
   std::vector<sys::Path> candidates;
-  for (const std::string_view folder :
-       sys::split(search_path == environment.end() ? default_search_path : search_path->second, ":")) {
+  for (const std::string_view folder : sys::split(search_path(environment), ":")) {
     candidates.push_back(sys::Path(folder) / program);
   }
   return candidates;

@@ -16,6 +16,14 @@ class CommandError : public sys::Error {
   static CommandError from_errno(const std::string& program, int code);
 };
 
+struct FoundProgram {
+  sys::Path inside;   // as the tenant calls it
+  sys::Path outside;  // the file itself, by the launcher's path
+};
+
+// PATH, or the default for it.
+std::string_view search_path(const Environment& environment);
+std::optional<FoundProgram> find_program(const Plan& plan, const std::string& program);
 // Where a shell would look for `program`, in order.
 std::vector<sys::Path> command_candidates(const std::string& program, const Environment& environment);
 

@@ -4,7 +4,6 @@
 
 #include "sys/files.h"
 #include "sys/text.h"
-#include "tenants/plan/settings.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -46,16 +45,13 @@ std::string product_uuid(std::string_view id) {
 
 }  // namespace
 
-std::vector<GeneratedFile> generated_files(const Plan& plan, const Identity& identity,
-                                           const cgroups::Ceiling& ceiling) {
-  std::vector<GeneratedFile> files{
+std::vector<GeneratedFile> generated_files(const Plan& plan, const Identity& identity) {
+  return {
       {"/etc/hostname", identity.hostname + '\n'},
       {"/etc/hosts", hosts_file(identity)},
       {"/etc/machine-id", identity.machine_id + '\n'},
       {"/etc/resolv.conf", plan.resolv_conf},
   };
-  std::ranges::move(settings_files(plan, identity, ceiling), std::back_inserter(files));
-  return files;
 }
 
 std::vector<GeneratedFile> shadow_files(const Identity& identity, const cgroups::Ceiling& ceiling) {

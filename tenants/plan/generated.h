@@ -16,8 +16,7 @@ struct GeneratedFile {
   mode_t mode = 0644;
 };
 
-std::vector<GeneratedFile> generated_files(const Plan& plan, const Identity& identity,
-                                           const cgroups::Ceiling& ceiling);
+std::vector<GeneratedFile> generated_files(const Plan& plan, const Identity& identity);
 
 // Plain files over the kernel's own, where those exist. They catch writes that would change the whole
 // host, and show the tenant its own memory and machine.

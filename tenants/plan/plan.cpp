@@ -29,8 +29,8 @@ Workload plan_workload(const Config& config, const Surroundings& here) {
   return workload;
 }
 
-std::vector<netns::Publication> plan_publications(const Config& config) {
-  std::vector<netns::Publication> publications = profile_publications(choose_profile(config), config);
+std::vector<netns::Publication> plan_publications(const Config& config, const Profile& profile) {
+  std::vector<netns::Publication> publications = profile_publications(profile, config);
   for (const PublishEntry& entry : config.network.publish) {
     if (entry.enabled) {
       publications.push_back({entry.name, entry.protocol, entry.port, entry.host_port, entry.host_ip});
@@ -39,7 +39,8 @@ std::vector<netns::Publication> plan_publications(const Config& config) {
   return publications;
 }
 
-netns::ClaimRequest plan_claims(const Config& config, const Surroundings& here, const std::string& name) {
+netns::ClaimRequest plan_claims(const Config& config, const Surroundings& here, const std::string& name,
+                                const Profile& profile) {
   const NetworkConfig& network = config.network;
   netns::ClaimRequest request;
   request.tenant = name;
@@ -49,7 +50,7 @@ netns::ClaimRequest plan_claims(const Config& config, const Surroundings& here, 
   request.auto_range =
       network.range_choice == RangeChoice::automatic ||
       (network.range_choice == RangeChoice::unset && (here.on_host_network || here.one_of_many));
-  request.publications = plan_publications(config);
+  request.publications = plan_publications(config, profile);
   // Refuses ports that clash, or that no range of this size can hold.
   try {
     netns::assign_host_ports(request.publications, request.auto_range ? any_auto_range : request.range);
@@ -125,12 +126,12 @@ Plan make_plan(const Config& config, const Surroundings& here) {
   const sys::Path data_dir = choose_data_dir(config, here);
   plan.record = peek_identity(data_dir);
   plan.cluster_record = peek_cluster_record(data_dir);
-  plan.profile = &choose_profile(config);
+  plan.profile = &choose_profile(config, plan.record);
   plan.workload = plan_workload(config, here);
   plan.mounts = plan_mounts(config, here, profile_covers(*plan.profile));
   plan.hostname =
       config.hostname.value_or(plan.mounts.in_place && !here.hostname.empty() ? here.hostname : plan.name);
-  plan.claims = plan_claims(config, here, plan.name);
+  plan.claims = plan_claims(config, here, plan.name, *plan.profile);
   plan.network = plan_network(config, here);
   plan.resolv_conf = netns::tenant_resolv_conf(here.resolv_conf);
   apply_profile(plan, here);

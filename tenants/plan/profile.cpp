@@ -3,12 +3,14 @@
 #include "tenants/places.h"
 #include "tenants/plan/ports.h"
 #include "tenants/plan/settings.h"
+#include "tenants/plan/unfit_settings.h"
+#include "tenants/profiles/command_line.h"
 
 namespace ranchshim::tenants {
 namespace {
 
 bool has_kubernetes_keys(const Config& config) {
-  return config.kubernetes != KubernetesConfig{};
+  return config.kubernetes.has_server_keys() || !config.kubernetes.config.empty();
 }
 
 void refuse_keys_without_profile(Plan& plan) {
@@ -21,6 +23,18 @@ void refuse_keys_without_profile(Plan& plan) {
     return;
   }
   throw plan.config.origins.error("kubernetes", "has no effect, since the profile is none", hint);
+}
+
+void warn_of_unread_script(Plan& plan) {
+  if (const Profile* likely =
+          plan.config.profile == nullptr ? profile_in_script(plan.workload.command) : nullptr) {
+    plan.notices.push_back(
+        {fmt::format(
+             "no profile was chosen, though the shell command mentions {}: the tenant gets none of its "
+             "ports, settings or checks",
+             likely->name),
+         fmt::format(R"(set profile = "{}", or "none" if that is right)", likely->name)});
+  }
 }
 
 void require_fresh_settings_directory(const Plan& plan) {
@@ -75,11 +89,16 @@ void check_data_location(Plan& plan) {
   };
   if (std::ranges::none_of(plan.mounts.covers, keeps_it) &&
       std::ranges::none_of(plan.mounts.volumes, holds_it)) {
-    throw sys::Error(
+    const sys::Error fault(
         fmt::format("{}: data-dir {} is not the tenant's own", chosen->source, path),
         fmt::format(
             "take it out, and choose the place with storage.data_dir; or bring {} in with storage.mounts",
             path));
+    if (find_program_call(plan.workload.command).script_at == 0) {
+      throw fault;
+    }
+    refuse_first_start(plan, fault);
+    return;
   }
   plan.kubernetes.cluster_dir = path;
 }
@@ -99,8 +118,14 @@ std::vector<netns::Subnet> ipv4_subnets(const std::vector<std::string>& ranges) 
 
 }  // namespace
 
-const Profile& choose_profile(const Config& config) {
-  return config.profile != nullptr ? *config.profile : profile_for_command(config.command);
+const Profile& choose_profile(const Config& config, const std::optional<Identity>& record) {
+  if (config.profile != nullptr) {
+    return *config.profile;
+  }
+  // An older release did not read scripts. A profile would give such a tenant other ports and settings.
+  const bool ran_without =
+      record && record->profile == "none" && find_program_call(config.command).script_at != 0;
+  return ran_without ? profile_named("none") : profile_for_command(config.command);
 }
 
 std::vector<Mount> profile_covers(const Profile& profile) {
@@ -116,6 +141,7 @@ void apply_profile(Plan& plan, const Surroundings& here) {
   const Profile& profile = *plan.profile;
   if (!profile.is_kubernetes()) {
     refuse_keys_without_profile(plan);
+    warn_of_unread_script(plan);
     return;
   }
   std::erase_if(plan.workload.environment, [&](const auto& variable) {
@@ -125,8 +151,11 @@ void apply_profile(Plan& plan, const Surroundings& here) {
     plan.mounts.root = Root::overlay;
   }
   if (profile.needs_overlay_root && plan.config.security.user_namespace) {
-    plan.notices.push_back({"Rancher writes to its own image, which root in a user namespace may not do",
-                            "if it fails to start, turn security.user_namespace off"});
+    refuse_first_start(plan,
+                       plan.config.origins.error(
+                           "security.user_namespace",
+                           "Rancher cannot run in one: its jailer copies devices and writes to its own image",
+                           "turn security.user_namespace off"));
   }
   require_fresh_settings_directory(plan);
   if (plan.config.kubernetes.advertise_address && api_publication(plan.claims.publications) == nullptr) {
@@ -137,11 +166,12 @@ void apply_profile(Plan& plan, const Surroundings& here) {
   plan.kubernetes.own_files = gather_own_files(profile, plan.mounts);
   probe_own_files(plan);
 
-  const GeneratedSettings settings = foreseen_settings(plan, {});
+  const GeneratedSettings settings = asked_settings(plan);
   check_settings_location(plan, settings.effective);
   plan.kubernetes.settings = settings.effective;
   plan.kubernetes.pinned = pinned_settings(profile, settings.effective);
   check_data_location(plan);
+  check_unfit_settings(plan);
   follow_listen_ports(plan);
   plan.network.inner_subnets = ipv4_subnets(settings.inner_ranges);
   if (!settings.effective.is_on("disable-agent")) {

@@ -7,7 +7,7 @@
 
 namespace ranchshim::tenants {
 
-const Profile& choose_profile(const Config& config);
+const Profile& choose_profile(const Config& config, const std::optional<Identity>& record);
 std::vector<Mount> profile_covers(const Profile& profile);
 // Completes a plan that has its mounts and claims. Throws for settings that could not work.
 void apply_profile(Plan& plan, const Surroundings& here);

@@ -4,19 +4,26 @@
 
 #include "sys/files.h"
 #include "tenants/plan/ports.h"
+#include "tenants/profiles/continuity.h"
 
 namespace ranchshim::tenants {
 namespace {
 
-OwnSettings own_settings(const Plan& plan) {
-  OwnSettings own = read_own_settings(*plan.profile, plan.kubernetes.own_files);
-  const auto arguments = distribution_arguments(*plan.profile, plan.workload.command);
-  own.arguments.assign(arguments.begin(), arguments.end());
+// Those that a k3s with these abilities reads.
+OwnSettings own_settings(const Plan& plan, const Abilities& abilities = {}) {
+  std::vector<OwnFile> files = plan.kubernetes.own_files;
+  std::erase_if(files, [&](const OwnFile& file) {
+    const bool is_main = file.target == sys::Path(plan.profile->settings_directory) / settings_file;
+    return !plan.kubernetes.own_files_readable ||
+           !(is_main ? abilities.reads_config_yaml : abilities.reads_drop_ins);
+  });
+  OwnSettings own = read_own_settings(*plan.profile, files);
+  own.arguments = distribution_arguments(*plan.profile, plan.workload.command);
   return own;
 }
 
-GeneratedSettings generate(const Plan& plan, const std::vector<netns::Publication>& ports,
-                           std::optional<netns::PortRange> range, const cgroups::Ceiling& ceiling) {
+TenantFacts facts_of(const Plan& plan, const std::vector<netns::Publication>& ports,
+                     std::optional<netns::PortRange> range, const cgroups::Ceiling& ceiling) {
   TenantFacts facts;
   facts.role = role_of(*plan.profile, plan.workload.command);
   // Pods' tenants may all be called "default", and then their hostnames differ.
@@ -30,10 +37,96 @@ GeneratedSettings generate(const Plan& plan, const std::vector<netns::Publicatio
   if (const auto forwarded = range && !plan.adopted ? netns::forwarded_part(*range) : std::nullopt) {
     facts.node_ports = to_string(*forwarded);
   }
+  if (plan.claims.address) {
+    facts.own_address = to_string(*plan.claims.address);
+  }
+  constexpr netns::Port etcd_peer_port = 2380;
+  facts.may_have_peers =
+      std::ranges::count(ports, etcd_peer_port, &netns::Publication::port) > 0 ||
+      std::ranges::any_of(std::array{"K3S_URL", "RKE2_URL", "K3S_DATASTORE_ENDPOINT"}, [&](const char* name) {
+        const auto found = plan.workload.environment.find(name);
+        return found != plan.workload.environment.end() && !found->second.empty();
+      });
   facts.cpu_limit = ceiling.cpu;
   facts.node_cpu = {static_cast<std::uint64_t>(::sysconf(_SC_NPROCESSORS_ONLN)) * 1000};
-  const OwnSettings own = plan.kubernetes.own_files_readable ? own_settings(plan) : OwnSettings{};
-  return generate_settings(*plan.profile, plan.config.kubernetes, own, facts);
+  return facts;
+}
+
+bool cluster_has(const Plan& plan, const sys::Path& relative) {
+  const auto outside = look_at(plan.mounts, plan.places().cluster_dir / relative).outside;
+  return outside && sys::stat_path(*outside);
+}
+
+bool has_run_before(const Plan& plan) {
+  return cluster_has(plan, "server/tls/server-ca.crt") || cluster_has(plan, "agent/client-kubelet.crt");
+}
+
+ClusterHistory history_of(const Plan& plan, const std::optional<ClusterRecord>& record,
+                          const Abilities& abilities, bool has_config_yaml) {
+  if (record) {
+    return {.in_use = record->in_use, .withheld = record->withheld};
+  }
+  if (!has_run_before(plan)) {
+    return {};
+  }
+  // Every k3s that reads a settings file also makes this folder. So the cluster's past shows even where k3s
+  // and ranchshim were upgraded together.
+  const bool read_no_file =
+      !abilities.reads_config_yaml ||
+      (plan.record && plan.profile->distribution == "k3s" && cluster_has(plan, "server/tls/server-ca.crt") &&
+       !cluster_has(plan, "server/tls/etcd"));
+  const bool missed_our_drop_in = plan.record && !abilities.reads_drop_ins && has_config_yaml;
+  return {.ran_without_settings = read_no_file || missed_our_drop_in, .ran_without_own_files = read_no_file};
+}
+
+bool reserves_cpu(const GeneratedSettings& generated) {
+  const auto reserved = generated.effective.flag("kubelet-arg", "system-reserved");
+  return reserved && reserved->source == generated_source;
+}
+
+RunSettings settle(const Plan& plan, TenantFacts facts, const SettingsTarget& target) {
+  facts.abilities = Abilities::of(*plan.profile, target.version);
+  facts.has_cgroup_v1 = target.has_cgroup_v1;
+  const OwnSettings all_own = own_settings(plan);
+  const auto last = peek_cluster_record(plan.mounts.data_dir);
+  const ClusterHistory history = history_of(plan, last, facts.abilities, all_own.has_config_yaml);
+  KubernetesConfig config = plan.config.kubernetes;
+  Continuity continuity = keep_cluster_as_it_is(history, all_own.files, facts.abilities.reads_config_yaml,
+                                                plan.hostname, config, facts);
+
+  RunSettings result{
+      generate_settings(*plan.profile, config, own_settings(plan, facts.abilities), facts), {}, {}};
+  const SettingTexts in_use = settings_in_use(result.generated.effective);
+  if (last && has_run_before(plan)) {
+    std::ranges::copy(changes_between(last->in_use, in_use, plan.hostname),
+                      std::back_inserter(continuity.findings));
+  }
+  for (const Finding& finding : continuity.findings) {
+    result.notices.push_back({finding.message, finding.hint});
+  }
+  for (const std::string& key : result.generated.not_taken) {
+    result.notices.push_back(
+        {fmt::format("k3s {} has no setting {}, so it is left out", to_string(*target.version), key),
+         "take it out of kubernetes.config, or upgrade k3s"});
+  }
+  if (all_own.has_config_yaml && !facts.abilities.reads_config_yaml) {
+    result.notices.push_back(
+        {fmt::format("k3s {} does not read your config.yaml", to_string(*target.version)),
+         "move its settings to kubernetes.config"});
+  }
+  const bool reserved_before = last ? last->reserves_cpu : plan.record && !history.ran_without_settings;
+  if (reserves_cpu(result.generated) && !reserved_before && has_run_before(plan)) {
+    result.notices.push_back(
+        {fmt::format(
+             "this cluster's node now offers only its CPU limit of {}, so kubelet may evict pods that "
+             "request more in all",
+             to_string(*facts.cpu_limit)),
+         R"(raise the limit; or keep the node's whole CPU with kubernetes.config.kubelet-arg = ["system-reserved=cpu=0"])"});
+  }
+  if (target.version) {
+    result.record = {*target.version, in_use, continuity.withheld, reserves_cpu(result.generated)};
+  }
+  return result;
 }
 
 }  // namespace
@@ -59,32 +152,44 @@ PinnedSettings pinned_settings(const Profile& profile, const Settings& effective
   return pinned;
 }
 
-GeneratedSettings foreseen_settings(const Plan& plan, const cgroups::Ceiling& ceiling) {
-  return generate(plan, foreseen_ports(plan), plan.claims.range, ceiling);
+GeneratedSettings asked_settings(const Plan& plan) {
+  return generate_settings(*plan.profile, plan.config.kubernetes, own_settings(plan),
+                           facts_of(plan, foreseen_ports(plan), plan.claims.range, {}));
 }
 
-std::vector<GeneratedFile> settings_files(const Plan& plan, const Identity& identity,
-                                          const cgroups::Ceiling& ceiling) {
-  std::vector<GeneratedFile> files;
-  if (!plan.profile->is_kubernetes()) {
-    return files;
-  }
-  for (const OwnFile& file : plan.kubernetes.own_files) {
-    if (const auto status = file.is_mounted ? std::nullopt : sys::stat_path(file.source)) {
-      files.push_back({file.target, sys::read_file(file.source), status->st_mode & ACCESSPERMS});
-    }
-  }
-  const GeneratedSettings generated = generate(plan, identity.ports, identity.range, ceiling);
-  for (const auto& [key, value] : pinned_settings(*plan.profile, generated.effective)) {
+RunSettings foreseen_settings(const Plan& plan, const cgroups::Ceiling& ceiling,
+                              const SettingsTarget& target) {
+  return settle(plan, facts_of(plan, foreseen_ports(plan), plan.claims.range, ceiling), target);
+}
+
+RunSettings settings_for_run(const Plan& plan, const Identity& identity, const cgroups::Ceiling& ceiling,
+                             const SettingsTarget& target) {
+  for (const auto& [key, value] : pinned_settings(*plan.profile, asked_settings(plan).effective)) {
     if (value != plan.kubernetes.pinned.at(key)) {
       throw sys::Error(fmt::format("the setting {} has changed since the launcher started", key),
                        "start the launcher again, so that it plans for the new value");
     }
   }
+  return settle(plan, facts_of(plan, identity.ports, identity.range, ceiling), target);
+}
+
+std::vector<GeneratedFile> settings_files(const Plan& plan, const GeneratedSettings& generated) {
+  std::map<sys::Path, GeneratedFile> files;
   for (const SettingsFile& file : generated.files) {
-    files.push_back({plan.profile->settings_directory / file.path, to_settings_file(file.settings), 0600});
+    const sys::Path target = plan.profile->settings_directory / file.path;
+    files[target] = {target, to_settings_file(file.settings), 0600};
   }
-  return files;
+  for (const OwnFile& file : plan.kubernetes.own_files) {
+    if (const auto status = file.is_mounted ? std::nullopt : sys::stat_path(file.source)) {
+      files[file.target] = {file.target, sys::read_file(file.source), status->st_mode & ACCESSPERMS};
+    }
+  }
+  std::vector<GeneratedFile> list;
+  list.reserve(files.size());
+  for (auto& [target, file] : files) {
+    list.push_back(std::move(file));
+  }
+  return list;
 }
 
 }  // namespace ranchshim::tenants

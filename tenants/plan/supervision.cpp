@@ -19,6 +19,7 @@ constexpr std::uint32_t default_profile_failures = 18;
 HealthPlan plan_health(const Plan& plan) {
   const HealthConfig& config = plan.config.health;
   return {.checks = config.checks ? *config.checks : profile_checks(plan),
+          .start_checks = config.checks ? std::vector<Check>{} : profile_start_checks(plan),
           .period = config.period,
           .timeout = config.timeout,
           .failures = config.failures.value_or(config.checks ? default_failures : default_profile_failures)};
@@ -39,13 +40,18 @@ bool is_on_a_volume(const sys::Path& dir, const sys::MountTable& mounts) {
 
 void plan_supervision(Plan& plan, const Surroundings& here) {
   const GateConfig& gate = plan.config.gate;
-  plan.supervision = {.health = plan_health(plan),
-                      .restart = plan.config.lifecycle.restart.value_or(here.one_of_many ? Restart::on_failure
-                                                                                         : Restart::never),
-                      .gate = {.dir = gate.dir.value_or(here.runtime_dir / "gate"),
-                               .slots = gate.slots ? *gate.slots : default_slots(),
-                               .spacing = gate.spacing,
-                               .hold = gate.hold}};
+  plan.supervision = {
+      .health = plan_health(plan),
+      .restart =
+          plan.config.lifecycle.restart.value_or(here.one_of_many ? Restart::on_failure : Restart::never),
+      .runs_until_stopped = runs_until_stopped(*plan.profile, plan.workload.command) &&
+                            !plan.kubernetes.settings.is_on("cluster-reset"),
+      .restarts_after_exit_0 = !plan.config.lifecycle.restart && here.environment.contains("NOTIFY_SOCKET"),
+      .gate = {.dir = gate.dir.value_or(here.runtime_dir / "gate"),
+               .slots = gate.slots ? *gate.slots : default_slots(),
+               .spacing = gate.spacing,
+               .hold = gate.hold,
+               .checks_memory = gate.checks_memory.value_or(plan.profile->is_kubernetes())}};
 
   const sys::Path& dir = plan.supervision.gate.dir;
   if (here.in_container && !here.one_of_many && !is_on_a_volume(sys::real_path(dir), here.mounts)) {

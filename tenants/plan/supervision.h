@@ -11,7 +11,8 @@ struct Plan;
 struct Surroundings;
 
 struct HealthPlan {
-  std::vector<Check> checks;  // all must pass; with none, a tenant is ready once started
+  std::vector<Check> checks;        // all must pass; with none, a tenant is ready once started
+  std::vector<Check> start_checks;  // these too, until it is ready
   sys::Duration period{};
   sys::Duration timeout{};
   std::uint32_t failures = 0;
@@ -22,11 +23,16 @@ struct GatePlan {
   std::uint32_t slots = 0;
   sys::Duration spacing{};
   sys::Duration hold{};
+  bool checks_memory = false;
 };
 
 struct SupervisionPlan {
   HealthPlan health;
   Restart restart = Restart::never;
+  // Whether it has failed if it exits unasked, even with 0.
+  bool runs_until_stopped = false;
+  // systemd takes such an exit for a success, so under it the launcher restarts the tenant itself.
+  bool restarts_after_exit_0 = false;
   GatePlan gate;
 };
 

@@ -18,22 +18,34 @@ bool is_flag_list(std::string_view key) {
 // Collects settings from the strongest source to the weakest, and drops those already made.
 class Collector {
  public:
-  explicit Collector(const OwnSettings& own) : own_(own), effective_(own.files) {
+  Collector(const OwnSettings& own, const TenantFacts& facts)
+      : own_(own), facts_(facts), effective_(own.files) {
+    for (const auto& [key, value] : facts.overrides) {
+      overrides_[key] = value;
+    }
+    effective_.add(overrides_, generated_source);
     effective_.add_arguments(own.arguments);
   }
 
   [[nodiscard]] const Settings& effective() const { return effective_; }
 
-  void set(const std::string& key, const SettingValue& value, std::string_view source = "the profile") {
+  void set(const std::string& key, const SettingValue& value, std::string_view source = generated_source) {
     if (const Settings::Value* earlier = effective_.last(key)) {
       give_way(key, earlier->source);
+      return;
+    }
+    if (!is_taken(key, source)) {
       return;
     }
     single_[key] = value;
     effective_.add({{key, value}}, source);
   }
 
-  void append(const std::string& key, const SettingList& entries, std::string_view source = "the profile") {
+  void append(const std::string& key, const SettingList& entries,
+              std::string_view source = generated_source) {
+    if (!is_taken(key, source)) {
+      return;
+    }
     for (const std::string& entry : entries) {
       appended_[key].push_back(entry);
       effective_.add({{key + "+", entry}}, source);
@@ -42,7 +54,7 @@ class Collector {
 
   // Adds the flags only if none of the `rivals` is set: flags that depend on each other must not mix.
   void add_flags(const std::string& key, const SettingList& entries,
-                 std::initializer_list<std::string_view> rivals, std::string_view source = "the profile") {
+                 std::initializer_list<std::string_view> rivals, std::string_view source = generated_source) {
     for (const std::string_view rival : rivals) {
       // One source may repeat a flag.
       if (const auto earlier = effective_.flag(key, rival); earlier && earlier->source != source) {
@@ -63,21 +75,45 @@ class Collector {
     SettingsFile last{sys::Path(drop_in_folder) / drop_in, {}};
     (own_.has_config_yaml ? last : plain).settings = single_;
     for (const auto& [key, entries] : appended_) {
-      if (own_.has_config_yaml || own_.files.has(key)) {
+      if (own_.has_config_yaml || own_.files.mentions(key)) {
         last.settings[key + "+"] = entries;
       } else {
         plain.settings[key] = entries;
       }
     }
+    last.settings.insert(overrides_.begin(), overrides_.end());
     std::vector<SettingsFile> files{plain, last};
     std::erase_if(files, [](const SettingsFile& file) { return file.settings.empty(); });
     return files;
   }
 
+  [[nodiscard]] SettingMap flags() const {
+    const Abilities& abilities = facts_.abilities;
+    if (abilities.reads_drop_ins || (abilities.reads_config_yaml && !own_.has_config_yaml)) {
+      return {};
+    }
+    SettingMap flags = single_;
+    flags.insert(appended_.begin(), appended_.end());
+    flags.insert(overrides_.begin(), overrides_.end());
+    return flags;
+  }
+
   [[nodiscard]] const std::vector<std::string>& overridden() const { return overridden_; }
+  [[nodiscard]] const std::vector<std::string>& not_taken() const { return not_taken_; }
 
  private:
+  bool is_taken(const std::string& key, std::string_view source) {
+    const bool is_known = facts_.abilities.takes(key, facts_.role);
+    if (!is_known && source == passed_through) {
+      not_taken_.push_back(key);
+    }
+    return is_known;
+  }
+
   const OwnSettings& own_;
+  const TenantFacts& facts_;
+  SettingMap overrides_;
+  std::vector<std::string> not_taken_;
   Settings effective_;
   SettingMap single_;
   std::map<std::string, SettingList> appended_;
@@ -100,6 +136,12 @@ void pass_through(Collector& settings, const SettingMap& config) {
   }
 }
 
+// A second server must reach etcd's peer port, or share an external datastore.
+bool is_only_server(const Settings& effective, const TenantFacts& facts) {
+  return facts.role == Role::server && !facts.may_have_peers && !effective.has("server") &&
+         !effective.has("s") && !effective.has("datastore-endpoint");
+}
+
 void add_leader_election(Collector& settings, LeaderElection election) {
   if (election == LeaderElection::standard) {
     return;
@@ -111,6 +153,11 @@ void add_leader_election(Collector& settings, LeaderElection election) {
        {"kube-controller-manager-arg", "kube-scheduler-arg", "kube-cloud-controller-manager-arg"}) {
     if (election == LeaderElection::off) {
       settings.add_flags(key, {"leader-elect=false"}, {"leader-elect"});
+    } else if (election == LeaderElection::automatic) {
+      // Whoever tunes an election wants one.
+      settings.add_flags(key, {"leader-elect=false"},
+                         {"leader-elect", "leader-elect-lease-duration", "leader-elect-renew-deadline",
+                          "leader-elect-retry-period"});
     } else {
       settings.add_flags(
           key, relaxed,
@@ -147,6 +194,25 @@ void add_advertisement(Collector& settings, const Profile& profile, const std::s
   }
 }
 
+// The `kubernetes` Service leads to the advertised address, and at any but the tenant's own the API is on its
+// published port.
+void follow_advertised_address(Collector& settings, const TenantFacts& facts) {
+  const Settings& effective = settings.effective();
+  const auto flag = effective.flag("kube-apiserver-arg", "advertise-address");
+  SettingList advertised = flag ? SettingList{flag->text} : effective.items("advertise-address");
+  if (advertised.empty()) {
+    advertised = effective.items("node-external-ip");
+  }
+  // All its agents are outside, where the tenant's own address leads nowhere.
+  if (advertised.empty() && effective.is_on("disable-agent") && !facts.node_addresses.empty()) {
+    advertised = facts.node_addresses;
+    settings.set("advertise-address", advertised.front());
+  }
+  if (!advertised.empty() && advertised.front() != facts.own_address && facts.api_host_port) {
+    settings.set("advertise-port", std::int64_t{*facts.api_host_port});
+  }
+}
+
 // FNV-1a: std::hash may change between builds.
 std::uint32_t snapshot_minute(std::string_view seed) {
   std::uint32_t hash = 2166136261U;
@@ -170,16 +236,21 @@ void add_server_settings(Collector& settings, const Profile& profile, const Kube
   if (!config.agent) {
     settings.set("disable-agent", true, "kubernetes.agent");
   }
-  if (settings.effective().is_on("disable-agent") && profile.agent_reason.empty()) {
+  if (settings.effective().is_on("disable-agent") && profile.agent_reason.empty() &&
+      facts.abilities.has_egress_selector) {
     // With no pod network of its own, the API server reaches webhooks through the agents' tunnels.
     settings.set("egress-selector-mode", "cluster");
   }
-  add_leader_election(settings, config.leader_election);
+  const bool needs_election =
+      config.leader_election == LeaderElection::automatic && !is_only_server(settings.effective(), facts);
+  add_leader_election(settings, needs_election ? LeaderElection::relaxed : config.leader_election);
   add_tls_names(settings, config.tls_san);
   add_tls_names(settings, facts.node_addresses);
   if (config.advertise_address) {
     add_tls_names(settings, {*config.advertise_address});
     add_advertisement(settings, profile, *config.advertise_address, facts.api_host_port);
+  } else if (profile.can_advertise_port) {
+    follow_advertised_address(settings, facts);
   }
   if (config.cluster_cidr) {
     settings.set("cluster-cidr", *config.cluster_cidr);
@@ -221,9 +292,7 @@ void require_node(const Profile& profile, const KubernetesConfig& config, const 
 }
 
 void require_only_agent_keys(const KubernetesConfig& config) {
-  KubernetesConfig for_agents;
-  for_agents.config = config.config;
-  if (config != for_agents) {
+  if (config.has_server_keys()) {
     throw sys::Error("cannot apply [kubernetes] to an agent: every key but config is for a server",
                      "move those keys to the server's tenant file");
   }
@@ -243,7 +312,7 @@ std::vector<std::string> inner_ranges(const Settings& effective) {
 
 GeneratedSettings generate_settings(const Profile& profile, const KubernetesConfig& config,
                                     const OwnSettings& own, const TenantFacts& facts) {
-  Collector settings(own);
+  Collector settings(own, facts);
   const Settings& effective = settings.effective();
   pass_through(settings, config.config);
   if (facts.role == Role::server) {
@@ -257,8 +326,17 @@ GeneratedSettings generate_settings(const Profile& profile, const KubernetesConf
     // The limit is host-wide. A kube-proxy in a pod would not even see the file that shadows it.
     settings.add_flags("kube-proxy-arg", {"conntrack-max-per-core=0"}, {"conntrack-max-per-core"});
     add_cpu_reservation(settings, facts);
+    if (facts.has_cgroup_v1 && facts.abilities.refuses_cgroup_v1) {
+      settings.add_flags("kubelet-arg", {"fail-cgroupv1=false"}, {"fail-cgroupv1"});
+    }
   }
-  return {settings.files(), settings.overridden(), effective, inner_ranges(effective)};
+  return {.files = settings.files(),
+          .overridden = settings.overridden(),
+          .effective = effective,
+          .inner_ranges = inner_ranges(effective),
+          .as_flags = settings.flags(),
+          .not_taken = settings.not_taken(),
+          .is_only_server = is_only_server(effective, facts)};
 }
 
 }  // namespace ranchshim::tenants

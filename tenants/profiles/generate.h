@@ -7,24 +7,32 @@
 
 #include "sys/path.h"
 #include "sys/units.h"
+#include "tenants/profiles/abilities.h"
 #include "tenants/profiles/profile.h"
 #include "tenants/profiles/settings.h"
 
 namespace ranchshim::tenants {
 
-enum class LeaderElection { relaxed, off, standard };
+enum class LeaderElection { relaxed, off, standard, automatic };
+
+// The source of every setting that neither the user nor the tenant file has made.
+inline constexpr std::string_view generated_source = "the profile";
 
 // The [kubernetes] table.
 struct KubernetesConfig {
   bool agent = true;
-  LeaderElection leader_election = LeaderElection::relaxed;
+  LeaderElection leader_election = LeaderElection::automatic;
   std::vector<std::string> tls_san;
   std::optional<std::string> advertise_address;
   std::optional<std::string> cluster_cidr;
   std::optional<std::string> service_cidr;
   SettingMap config;
 
-  bool operator==(const KubernetesConfig&) const = default;
+  // But for `config`. A leader election of "relaxed" counts as none: it was the default once.
+  [[nodiscard]] bool has_server_keys() const {
+    return !agent || leader_election == LeaderElection::off || leader_election == LeaderElection::standard ||
+           !tls_san.empty() || advertise_address || cluster_cidr || service_cidr;
+  }
 };
 
 // What the user tells the distribution directly. It wins over everything that is generated.
@@ -47,6 +55,14 @@ struct TenantFacts {
   std::optional<sys::Millicores> cpu_limit;
   // What kubelet counts, whatever the limit.
   sys::Millicores node_cpu;
+  // Nothing while it is yet to be chosen.
+  std::optional<std::string> own_address;
+  // Whether anything but its settings hints at other servers of the same cluster.
+  bool may_have_peers = false;
+  bool has_cgroup_v1 = false;
+  Abilities abilities;
+  // These win even over the user's own files.
+  std::map<std::string, std::string> overrides;
 };
 
 struct SettingsFile {
@@ -62,6 +78,11 @@ struct GeneratedSettings {
   Settings effective;
   // The cluster and service ranges among those.
   std::vector<std::string> inner_ranges;
+  // For a k3s that would miss the files: the same settings, to go on its command line.
+  SettingMap as_flags;
+  // Keys of kubernetes.config that this k3s does not know.
+  std::vector<std::string> not_taken;
+  bool is_only_server = false;
 };
 
 // Throws where the settings could not work, or would leave the distribution waiting for ever.

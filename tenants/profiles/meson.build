@@ -1,5 +1,8 @@
 profiles_lib = static_library(
   'profiles',
+  'abilities.cpp',
+  'command_line.cpp',
+  'continuity.cpp',
   'datastore.cpp',
   'generate.cpp',
   'kubeconfig.cpp',

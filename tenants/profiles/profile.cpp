@@ -4,6 +4,8 @@
 #include <array>
 
 #include "sys/error.h"
+#include "sys/text.h"
+#include "tenants/profiles/command_line.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -96,18 +98,6 @@ bool is_named(const std::string& word, std::span<const std::string_view> names) 
   return std::ranges::find(names, sys::Path(word).filename().native()) != names.end();
 }
 
-// Skips programs that only run the rest of their command line, with their flags and assignments.
-std::span<const std::string> without_wrappers(std::span<const std::string> command) {
-  constexpr std::array<std::string_view, 6> wrappers{"tini", "catatonit", "dumb-init", "env", "sh", "bash"};
-  if (command.empty() || !is_named(command.front(), wrappers)) {
-    return command;
-  }
-  const auto program = std::find_if(command.begin() + 1, command.end(), [](const std::string& word) {
-    return !word.starts_with('-') && word.find('=') == std::string::npos;
-  });
-  return without_wrappers({program, command.end()});
-}
-
 }  // namespace
 
 bool Profile::removes_variable(std::string_view variable) const {
@@ -159,20 +149,36 @@ const Profile& profile_named(std::string_view name) {
 }
 
 const Profile& profile_for_command(std::span<const std::string> command) {
-  command = without_wrappers(command);
+  const std::vector<std::string> words = find_program_call(command).words;
   for (const Profile& profile : profiles()) {
-    if (!command.empty() && is_named(command.front(), profile.commands)) {
+    if (!words.empty() && is_named(words.front(), profile.commands)) {
       return profile;
     }
   }
   return profile_named("none");
 }
 
-std::span<const std::string> distribution_arguments(const Profile& profile,
-                                                    std::span<const std::string> command) {
-  command = without_wrappers(command);
+const Profile* profile_in_script(std::span<const std::string> command) {
+  const std::size_t script_at = find_program_call(command).script_at;
+  for (const std::string_view word :
+       sys::split(script_at != 0 ? std::string_view(command[script_at]) : "", " \t\n;&|()'\"")) {
+    for (const Profile& profile : profiles()) {
+      // As the last name of a path, these are mostly folders: /var/lib/rancher, /etc/rancher/k3s.
+      const sys::Path folder = sys::Path(word).parent_path();
+      if (is_named(std::string(word), profile.commands) &&
+          (folder.empty() || folder == "." || folder.native().ends_with("bin"))) {
+        return &profile;
+      }
+    }
+  }
+  return nullptr;
+}
+
+std::vector<std::string> distribution_arguments(const Profile& profile,
+                                                std::span<const std::string> command) {
+  const std::vector<std::string> words = find_program_call(command).words;
   // A script of the user's own most likely passes its arguments on, too.
-  return profile.passes_arguments && !command.empty() ? command.subspan(1) : std::span<const std::string>{};
+  return {profile.passes_arguments && !words.empty() ? words.begin() + 1 : words.end(), words.end()};
 }
 
 Role role_of(const Profile& profile, std::span<const std::string> command) {
@@ -180,6 +186,22 @@ Role role_of(const Profile& profile, std::span<const std::string> command) {
   const auto subcommand = std::ranges::find_if(
       arguments, [](const std::string& word) { return word == "server" || word == "agent"; });
   return subcommand != arguments.end() && *subcommand == "agent" ? Role::agent : Role::server;
+}
+
+bool names_role(const Profile& profile, std::span<const std::string> command) {
+  const auto arguments = distribution_arguments(profile, command);
+  const auto subcommand =
+      std::ranges::find_if(arguments, [](const std::string& word) { return !word.starts_with('-'); });
+  return subcommand != arguments.end() && (*subcommand == "server" || *subcommand == "agent");
+}
+
+bool runs_until_stopped(const Profile& profile, std::span<const std::string> command) {
+  const std::vector<std::string> words = find_program_call(command).words;
+  const bool only_prints = std::ranges::any_of(
+      words, [](const std::string& word) { return word == "--help" || word == "-h" || word == "--version"; });
+  return !words.empty() && !only_prints &&
+         (profile.passes_arguments ? names_role(profile, command)
+                                   : is_named(words.front(), profile.commands));
 }
 
 }  // namespace ranchshim::tenants

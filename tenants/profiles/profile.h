@@ -87,11 +87,17 @@ constexpr const char* default_service_range = "10.43.0.0/16";
 std::span<const Profile> profiles();
 // Throws for an unknown name.
 const Profile& profile_named(std::string_view name);
-// The "auto" profile: goes by the command's name, looking past an init such as tini.
+// The "auto" profile: goes by the command's name, looking past an init such as tini and into a plain
+// shell command.
 const Profile& profile_for_command(std::span<const std::string> command);
+// The profile whose program a shell's script mentions, or null.
+const Profile* profile_in_script(std::span<const std::string> command);
 // What follows the profile's own program in `command`, where that reaches the distribution.
-std::span<const std::string> distribution_arguments(const Profile& profile,
-                                                    std::span<const std::string> command);
+std::vector<std::string> distribution_arguments(const Profile& profile, std::span<const std::string> command);
 Role role_of(const Profile& profile, std::span<const std::string> command);
+// Whether the subcommand is `server` or `agent`.
+bool names_role(const Profile& profile, std::span<const std::string> command);
+// A server, an agent or a Rancher, as against a command that does one thing and exits.
+bool runs_until_stopped(const Profile& profile, std::span<const std::string> command);
 
 }  // namespace ranchshim::tenants

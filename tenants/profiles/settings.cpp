@@ -79,7 +79,10 @@ void Settings::add(std::string_view key, const SettingList& list, std::string_vi
     values.clear();
   }
   for (const std::string& text : list) {
-    values.push_back({text, std::string(source)});
+    // To k3s an empty string means the default.
+    if (!text.empty()) {
+      values.push_back({text, std::string(source)});
+    }
   }
 }
 

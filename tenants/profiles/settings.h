@@ -43,7 +43,9 @@ class Settings {
   void add_file(std::string_view yaml, std::string_view source);
   void add_arguments(std::span<const std::string> arguments);
 
-  [[nodiscard]] bool has(std::string_view key) const { return values_.contains(key); }
+  [[nodiscard]] bool has(std::string_view key) const { return !all(key).empty(); }
+  // Even with no value, which still replaces an earlier file's.
+  [[nodiscard]] bool mentions(std::string_view key) const { return values_.contains(key); }
   [[nodiscard]] std::span<const Value> all(std::string_view key) const;
   // Every value, split at its commas.
   [[nodiscard]] SettingList items(std::string_view key) const;

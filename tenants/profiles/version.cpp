@@ -46,4 +46,12 @@ std::optional<Version> rancher_version(const Profile& profile,
                                                                     : std::nullopt;
 }
 
+sys::Bytes usual_working_set(const Profile& profile, const std::optional<Version>& rancher) {
+  if (profile.name == "rancher") {
+    return sys::mebibytes(rancher && *rancher < Version{2, 6} ? 1126 : 1536);
+  }
+  // RKE2 has not been measured. It runs k3s's components as separate processes, and a CNI in pods.
+  return sys::mebibytes(profile.name == "k3s" ? 563 : profile.name == "rke2" ? 1536 : 16);
+}
+
 }  // namespace ranchshim::tenants

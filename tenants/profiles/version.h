@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "sys/units.h"
 #include "tenants/profiles/profile.h"
 
 namespace ranchshim::tenants {
@@ -27,5 +28,8 @@ std::optional<Version> parse_version_output(std::string_view output);
 // From the image's CATTLE_SERVER_VERSION. Nothing for another profile.
 std::optional<Version> rancher_version(const Profile& profile,
                                        const std::map<std::string, std::string>& environment);
+
+// Of an idle tenant that has not been measured yet. `rancher` is its version, if known.
+sys::Bytes usual_working_set(const Profile& profile, const std::optional<Version>& rancher);
 
 }  // namespace ranchshim::tenants

@@ -2,16 +2,13 @@
 // release would drop from that whatever it does not know.
 #pragma once
 
-#include <map>
 #include <optional>
-#include <string>
 
 #include "sys/directory.h"
+#include "tenants/profiles/continuity.h"
 #include "tenants/profiles/version.h"
 
 namespace ranchshim::tenants {
-
-using SettingTexts = std::map<std::string, std::string>;
 
 struct ClusterRecord {
   Version version;  // of k3s or RKE2

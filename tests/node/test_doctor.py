@@ -168,7 +168,7 @@ def test_budgets_grow_with_the_number_and_kind_of_tenants(node):
     many = doctor(node, "--tenants", 100_000)
 
     settings = {"inotify-instances": "max_user_instances=", "inotify-watches": "max_user_watches="}
-    settings |= {"pids": "kernel.pid_max=", "keys": "root_maxkeys=", "memory": "102400000 MiB"}
+    settings |= {"pids": "kernel.pid_max=", "keys": "root_maxkeys=", "memory": "56300000 MiB"}
     settings |= {"namespaces": "_namespaces=", "data-space": "204800000 MiB"}
     for check, words in settings.items():
         assert_finding(one[check], "ok")

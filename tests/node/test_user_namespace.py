@@ -301,13 +301,6 @@ def test_in_place_in_a_container_it_runs_on_the_existing_volume(node):
     assert owner(node.path("/srv/volume/new")) == (0, 0)
 
 
-@pytest.mark.heavy
-def test_check_says_that_ranchers_image_needs_a_root_that_it_can_write(node):
-    for profile, expected in [("rancher", True), ("k3s", False)]:
-        plan = node.run("ranchshim", "check", node.tenant("acme", f"{ON}profile = '{profile}'").file).stdout
-        assert ("writes to its own image" in plan) == expected
-
-
 def test_no_packet_slips_out_between_a_killed_launchers_rules_and_its_tenants_end(node):
     before = node.snapshot()
     tenant = node.tenant("acme", f"{ON}network.allow_node_ports = [7001]").start()

@@ -71,6 +71,11 @@ TEST_CASE("auto goes by the command's name") {
       {{"rke2", "agent"}, "rke2"},
       {{"etcd", "k3s"}, "none"},
       {{"sh", "-c"}, "none"},
+      {{"sh", "-c", "exec k3s server"}, "k3s"},
+      {{"tini", "--", "bash", "-eo", "pipefail", "-c", "A=b '/opt/my bin/rke2' \\\n server\n"}, "rke2"},
+      {{"sh", "-c", "k3s server; true"}, "none"},
+      {{"sh", "-c", "k3s server \"$FLAGS\""}, "none"},
+      {{"sh", "-c", "k3s 'server"}, "none"},
       {Words{}, "none"},
   }));
   CHECK(profile_for_command(command).name == expected);
@@ -94,8 +99,19 @@ TEST_CASE("leader election is set alike for all three components") {
   const char* key =
       GENERATE("kube-controller-manager-arg", "kube-scheduler-arg", "kube-cloud-controller-manager-arg");
   Case tenant;
-  CHECK(tenant.read(key) == Words{"leader-elect-lease-duration=60s", "leader-elect-renew-deadline=50s",
-                                  "leader-elect-retry-period=5s"});
+  const Words relaxed{"leader-elect-lease-duration=60s", "leader-elect-renew-deadline=50s",
+                      "leader-elect-retry-period=5s"};
+  CHECK(tenant.read(key) == Words{"leader-elect=false"});
+  SECTION("a server that may have peers") {
+    tenant.facts.may_have_peers = true;
+    CHECK(tenant.read(key) == relaxed);
+  }
+  SECTION("a server on a shared datastore") {
+    tenant.own.arguments = {"server", "--datastore-endpoint=https://192.0.2.1"};
+    CHECK(tenant.read(key) == relaxed);
+  }
+  tenant.config.leader_election = LeaderElection::relaxed;
+  CHECK(tenant.read(key) == relaxed);
   tenant.config.leader_election = LeaderElection::off;
   CHECK(tenant.read(key) == Words{"leader-elect=false"});
   tenant.config.leader_election = LeaderElection::standard;

@@ -9,6 +9,7 @@
 
 #include "cgroups/home.h"
 #include "shim/doctor/checks/checks.h"
+#include "tenants/plan/memory_need.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
@@ -31,7 +32,6 @@ constexpr Allowance tasks{1024, 1024, 32};
 constexpr Allowance open_files{8192, 8192, 256};
 constexpr Allowance keys{200, 256, 0};
 constexpr Allowance key_bytes{20000, std::uint64_t{256} * 25, 0};
-constexpr Allowance mebibytes{0, 1024, 16};
 
 template <typename Share>
 std::uint64_t total(const Subject& subject, const Share& share_of) {
@@ -163,7 +163,7 @@ Verdict check_memory(const Subject& subject) {
   const std::uint64_t there = (limited ? ceiling->count : installed) >> 20U;
   const std::uint64_t needed = total(subject, [](const tenants::Plan& plan) {
     const cgroups::Limits& limits = plan.config.resources;
-    const sys::Bytes usual = sys::mebibytes(mebibytes.of(plan));
+    const sys::Bytes usual = tenants::memory_need(plan, std::nullopt).bytes;
     return limits.memory_reserved.value_or(limits.memory.value_or(usual)).count >> 20U;
   });
   const std::string message =
