@@ -6,9 +6,13 @@ from support import kube
 from support.node import Node
 
 STALL_SECONDS = 30
-FATAL_STATUS = {kube.OLD: 255, kube.NEW: 1}
+FATAL_STATUS = {kube.OLD: 255, kube.NEW: 0}
 COMPONENTS = ("kube-controller-manager", "kube-scheduler")
-ELECTIONS = {"default": 'kubernetes.leader_election = "default"', "profile": ""}
+ELECTIONS = {
+    "default": 'kubernetes.leader_election = "default"',
+    "relaxed": 'kubernetes.leader_election = "relaxed"',
+    "unset": "",
+}
 SERVER = 'kubernetes.agent = false\nnetwork.port_range = "auto"\n'
 LOG = "k3s.log"
 COMMAND = ("k3s", "server", f"--log=/var/lib/rancher/{LOG}")
@@ -32,7 +36,7 @@ def after_the_stall():
         for instance in sorted(instances.values(), key=lambda each: each.name, reverse=True):
             instance.start().wait_for_api()
         for instance in instances.values():
-            instance.wait_for(lambda: all(map(instance.lease, COMPONENTS)), "leaders")
+            instance.tenant.wait_ready(kube.PATIENCE)
 
         # Each stall is timed inside its tenant, so that a slow test machine cannot lengthen it.
         script = f"etcd=$(pidof etcd); kill -STOP $etcd; sleep {STALL_SECONDS}; kill -CONT $etcd"
@@ -48,12 +52,21 @@ def test_with_default_leader_election_the_instance_dies_of_a_lost_lease(after_th
     instance = after_the_stall[version, "default"]
     assert instance.tenant.wait() == FATAL_STATUS[version]
     assert "leaderelection lost" in log_of(instance)
-    assert "lost lease" in instance.tenant.status()["last_exit"]["detail"]
+    last = instance.tenant.status()["last_exit"]
+    assert "lost lease" in last["detail"] and last["failed"]
 
 
 @pytest.mark.parametrize("version", FATAL_STATUS)
-def test_with_the_profiles_default_it_lives_and_keeps_its_leases(after_the_stall, version):
-    instance = after_the_stall[version, "profile"]
+def test_a_single_server_holds_no_election_and_lives(after_the_stall, version):
+    instance = after_the_stall[version, "unset"]
+    instance.wait_for(lambda: instance.get("/api/v1/namespaces/default"), "the API")
+    assert not any(map(instance.lease, COMPONENTS))
+    assert instance.tenant.status()["state"] == "ready"
+
+
+@pytest.mark.parametrize("version", FATAL_STATUS)
+def test_with_relaxed_leader_election_it_lives_and_keeps_its_leases(after_the_stall, version):
+    instance = after_the_stall[version, "relaxed"]
     for component in COMPONENTS:
         seen = instance.wait_for(lambda: instance.lease(component), "the lease")
         instance.wait_for(lambda: instance.lease(component).get("renewTime", "") > seen["renewTime"], "a renewal")

@@ -24,6 +24,7 @@ TENANT_FILES = {
             { source = "/srv/own/drop-ins", target = "/etc/rancher/k3s/config.yaml.d" },
         ]
         [kubernetes]
+        leader_election = "relaxed"
         tls_san = ["globex.example.com"]
         cluster_cidr = "10.52.0.0/16"
         service_cidr = "10.53.0.0/16"
@@ -143,15 +144,17 @@ def test_the_node_reports_the_tenants_memory_and_cpu(site):
 
 def test_the_components_take_the_generated_settings_and_the_users_own_win(site):
     acme, globex = site.instances[:2]
-    assert acme.lease("kube-scheduler")["leaseDurationSeconds"] == 60
+    reads_own_files = globex.version != kube.OLD
+    assert acme.lease("kube-scheduler") == {}
     assert globex.lease("kube-controller-manager")["leaseDurationSeconds"] == 60
-    assert globex.lease("kube-scheduler")["leaseDurationSeconds"] == 90
+    assert globex.lease("kube-scheduler")["leaseDurationSeconds"] == (90 if reads_own_files else 60)
 
     node = globex.wait_for_node()
-    assert node["status"]["capacity"]["pods"] == "33"
+    assert node["status"]["capacity"]["pods"] == ("33" if reads_own_files else "11")
     assert node["metadata"]["labels"]["passed"] == "through"
     assert globex.wait_for_pod("globex")["status"]["podIP"].startswith("10.52.")
-    assert globex.get("/api/v1/namespaces/default/services/web")["spec"]["clusterIP"].startswith("10.63.")
+    service = globex.get("/api/v1/namespaces/default/services/web")
+    assert service["spec"]["clusterIP"].startswith("10.63." if reads_own_files else "10.53.")
     assert {path: site.node.path(path).read_text() for path in OWN_FILES} == OWN_FILES
 
     globex.kubectl("--tls-server-name=globex.example.com", "get", "--raw=/version")

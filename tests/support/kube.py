@@ -61,10 +61,7 @@ class Instance:
         node.sysctl("net.ipv4.ip_forward", 1)
 
     def start(self, *flags: str, env: Mapping[str, str] | None = None) -> "Instance":
-        # containerd's shims ignore SIGTERM, so every stop of a node takes the whole timeout.
-        self.tenant.start(
-            "--set", "lifecycle.stop_timeout=6s", *flags, env={**environment(self.version), **(env or {})}
-        )
+        self.tenant.start(*flags, env={**environment(self.version), **(env or {})})
         return self
 
     def wait_for(self, predicate: Callable[[], T | None], what: str) -> T:

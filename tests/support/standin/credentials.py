@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from .layout import TLS, write
+from .layout import TLS, kubernetes_minor, write
 
 CA_CERTIFICATE = TLS / "server-ca.crt"
 CA_KEY = TLS / "server-ca.key"
@@ -27,6 +27,8 @@ def ensure_key(path: Path) -> Path:
 
 def ensure_authority() -> None:
     ensure_key(SERVICE_ACCOUNT_KEY)
+    if kubernetes_minor() >= 19:
+        (TLS / "etcd").mkdir(exist_ok=True)
     if not CA_CERTIFICATE.exists():
         openssl(
             *("req", "-x509", "-days", 3650, "-subj", "/CN=stand-in-ca"),

@@ -43,8 +43,12 @@ def kubernetes_program(name: str) -> str:
     return str(Path(os.environ["STANDIN_KUBERNETES"]) / "bin" / name)
 
 
+def kubernetes_version() -> str:
+    return Path(os.environ["STANDIN_KUBERNETES"]).name
+
+
 def kubernetes_minor() -> int:
-    return int(Path(os.environ["STANDIN_KUBERNETES"]).name.split(".")[1])
+    return int(kubernetes_version().split(".")[1])
 
 
 def own_address() -> str:

@@ -6,13 +6,16 @@ import sys
 from types import FrameType
 
 from . import agent, datastore, server
-from .layout import Fatal
-from .processes import Processes
+from .layout import Fatal, kubernetes_minor, kubernetes_version
+from .processes import ComponentEnded, Processes
 from .settings import Settings
+
+# From this minor version on, k3s ends with 0 whatever has made it end.
+EXITS_WITH_0_SINCE = 34
 
 
 def leave(_signal: int, _frame: FrameType | None) -> None:
-    raise Fatal("asked to stop", status=0)
+    raise Fatal("context canceled", status=0 if kubernetes_minor() >= EXITS_WITH_0_SINCE else 1)
 
 
 def send_output_to(path: str) -> None:
@@ -22,6 +25,9 @@ def send_output_to(path: str) -> None:
 
 
 def run(processes: Processes, arguments: list[str]) -> None:
+    if arguments == ["--version"]:
+        print(f"k3s version v{kubernetes_version()}+k3s1 (stand-in)")
+        return
     if not arguments or arguments[0] not in ("server", "agent"):
         raise Fatal("usage: k3s server|agent [--KEY[=VALUE]]...")
     role = arguments[0]
@@ -47,6 +53,9 @@ def main(arguments: list[str]) -> int:
         run(processes, arguments)
         return 0
     except Fatal as fatal:
+        if isinstance(fatal, ComponentEnded) and kubernetes_minor() >= EXITS_WITH_0_SINCE:
+            print(f'level=error msg="Shutdown request received: \\"{fatal}\\""', file=sys.stderr, flush=True)
+            return 0
         print(f"stand-in: {fatal}", file=sys.stderr, flush=True)
         return fatal.status
     finally:

@@ -9,6 +9,10 @@ from pathlib import Path
 from .layout import Fatal
 
 
+class ComponentEnded(Fatal):
+    pass
+
+
 class Processes:
     def __init__(self) -> None:
         self._children: dict[str, subprocess.Popen[bytes]] = {}
@@ -51,4 +55,4 @@ class Processes:
             code = child.poll()
             if code is not None:
                 status = code if code >= 0 else 128 - code
-                raise Fatal(f"{name} exited with status {status}", status)
+                raise ComponentEnded(f"{name} exited with status {status}", status)

@@ -1,13 +1,16 @@
-"""Reads settings by k3s's rules: config.yaml, its drop-ins by name, then the command line."""
+"""Reads settings by k3s's rules: config.yaml, its drop-ins by name, then the command line.
 
+k3s 1.18 reads no file, and 1.19 and 1.20 no drop-in.
+"""
+
+import os
 from collections.abc import Iterator
 
 import yaml
 
-from .layout import SETTINGS_FILE, Fatal
+from .layout import SETTINGS_FILE, Fatal, kubernetes_minor
 
-# An unknown setting is fatal, as it is in k3s up to 1.21. These are the settings of k3s 1.19 that
-# the stand-in knows, and egress-selector-mode, which came later.
+# An unknown setting is fatal, as it is in k3s up to 1.21. These are the settings that the stand-in knows.
 AGENT_KEYS = {
     "kube-proxy-arg",
     "kubelet-arg",
@@ -35,6 +38,8 @@ SERVER_KEYS = AGENT_KEYS | {
     "service-cidr",
     "tls-san",
 }
+# The minor version of the first k3s that has each.
+LATER_KEYS = {"etcd-snapshot-schedule-cron": 19, "egress-selector-mode": 22}
 
 
 def as_strings(value: object) -> list[str]:
@@ -48,8 +53,10 @@ def split_flag(flag: str) -> tuple[str, str]:
 
 
 def file_entries() -> Iterator[tuple[str, object]]:
-    drop_ins = sorted(SETTINGS_FILE.parent.glob("config.yaml.d/*"))
-    for path in [SETTINGS_FILE, *drop_ins]:
+    files = [SETTINGS_FILE] if kubernetes_minor() >= 19 else []
+    if kubernetes_minor() >= 21:
+        files += sorted(SETTINGS_FILE.parent.glob("config.yaml.d/*"))
+    for path in files:
         if path.is_file() and path.suffix.lower() in (".yaml", ".yml"):
             yield from (yaml.safe_load(path.read_text()) or {}).items()
 
@@ -57,6 +64,8 @@ def file_entries() -> Iterator[tuple[str, object]]:
 class Settings:
     def __init__(self, role: str, arguments: list[str]) -> None:
         self._values: dict[str, list[str]] = {}
+        if token := os.environ.get("K3S_TOKEN"):
+            self._values["token"] = [token]
         for key, value in file_entries():
             name = key.removesuffix("+")
             earlier = self.all(name) if key.endswith("+") else []
@@ -65,6 +74,7 @@ class Settings:
             self._values[name] = [*self.all(name), text]
 
         unknown = self._values.keys() - (SERVER_KEYS if role == "server" else AGENT_KEYS)
+        unknown |= {key for key, since in LATER_KEYS.items() if key in self._values and kubernetes_minor() < since}
         if unknown:
             raise Fatal(f"flag provided but not defined: {', '.join(sorted(unknown))}")
 
