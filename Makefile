@@ -41,7 +41,7 @@ test-long:
 	scripts/test --suite long
 
 test-real:
-	$(if $(K3S)$(RANCHER_ROOT),,$(error set K3S to k3s programs, RANCHER_ROOT to unpacked Rancher images, or both; a colon parts several))
+	$(if $(K3S)$(RANCHER_ROOT),,$(error set K3S to k3s programs, RANCHER_ROOT to unpacked Rancher images, or both; separate several with colons))
 	scripts/install-packages test
 	$(MAKE) all
 	scripts/test --suite real
