@@ -31,6 +31,8 @@ shim_lib = static_library(
   'endpoint.cpp',
   'errand.cpp',
   'events.cpp',
+  'health/crd_repair.cpp',
+  'health/http_client.cpp',
   'health/metrics.cpp',
   'health/monitor.cpp',
   'health/probe.cpp',

@@ -70,6 +70,9 @@ void Run::on_started() {
           "if it was only slow, raise health.failures or health.timeout"});
   };
   monitor_.emplace(loop_, instance_, health, Monitor::Listener{[this] { on_ready(); }, on_unhealthy});
+  if (const tenants::HealthPlan& repairs = plan_.supervision.repairs; !repairs.checks.empty()) {
+    repairs_.emplace(loop_, instance_, repairs, Monitor::Listener{[this] { repairs_.reset(); }, {}});
+  }
   next_report_.emplace(loop_, first_slow_start_report,
                        [this] { report_slow_start(first_slow_start_report); });
 }
@@ -98,6 +101,7 @@ void Run::on_ready() {
     return;
   }
   ready_at_ = Clock::now();
+  repairs_.reset();
   start_deadline_.reset();
   next_report_.reset();
   // A script of the user's that has brought a server up is one.
@@ -156,6 +160,7 @@ void Run::wind_down(State state) {
   evidence_.survived_oom_kills = oom_watch_ ? oom_watch_->survived() : 0;
   oom_watch_.reset();
   monitor_.reset();
+  repairs_.reset();
   start_deadline_.reset();
   next_report_.reset();
   if (load_watch_) {

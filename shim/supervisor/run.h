@@ -63,6 +63,7 @@ class Run {
   std::optional<OomWatch> oom_watch_;
   std::optional<LoadWatch> load_watch_;
   std::optional<Monitor> monitor_;
+  std::optional<Monitor> repairs_;
   std::optional<Timer> next_report_;
   std::optional<Timer> start_deadline_;
   std::optional<Timer> stop_deadline_;

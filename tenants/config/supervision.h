@@ -40,6 +40,7 @@ struct Check {
   // These are for the profiles' own checks.
   std::optional<sys::Path> required_file{};
   std::string listed_kind{};        // the answer must be a Kubernetes list with one of these in it
+  bool repairs_crds = false;        // `target` lists them
   std::string target_once_ready{};  // asked for in place of `target`, where any status below 500 passes
 
   bool operator==(const Check&) const = default;

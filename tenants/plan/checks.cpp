@@ -96,4 +96,13 @@ std::vector<Check> profile_start_checks(const Plan& plan) {
   return checks;
 }
 
+std::vector<Check> profile_repairs(const Plan& plan) {
+  if (!has_api_server(plan) || role_of(*plan.profile, plan.workload.command) == Role::agent) {
+    return {};
+  }
+  Check check = api_server_check(plan, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
+  check.repairs_crds = true;
+  return {check};
+}
+
 }  // namespace ranchshim::tenants

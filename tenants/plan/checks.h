@@ -12,5 +12,7 @@ namespace ranchshim::tenants {
 std::vector<Check> profile_checks(const Plan& plan);
 // What a pod needs besides: a kubeconfig, the default service account and a Node.
 std::vector<Check> profile_start_checks(const Plan& plan);
+// Requests that mend what a start that was cut short leaves in a cluster.
+std::vector<Check> profile_repairs(const Plan& plan);
 
 }  // namespace ranchshim::tenants

@@ -16,6 +16,8 @@ constexpr std::uint32_t default_failures = 3;
 // leader election survives, or it would bring back the very restarts that that prevents.
 constexpr std::uint32_t default_profile_failures = 18;
 
+constexpr std::chrono::seconds repair_timeout{30};
+
 HealthPlan plan_health(const Plan& plan) {
   const HealthConfig& config = plan.config.health;
   return {.checks = config.checks ? *config.checks : profile_checks(plan),
@@ -42,6 +44,7 @@ void plan_supervision(Plan& plan, const Surroundings& here) {
   const GateConfig& gate = plan.config.gate;
   plan.supervision = {
       .health = plan_health(plan),
+      .repairs = {.checks = profile_repairs(plan), .start_checks = {}, .timeout = repair_timeout},
       .restart =
           plan.config.lifecycle.restart.value_or(here.one_of_many ? Restart::on_failure : Restart::never),
       .runs_until_stopped = runs_until_stopped(*plan.profile, plan.workload.command) &&

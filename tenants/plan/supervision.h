@@ -28,6 +28,8 @@ struct GatePlan {
 
 struct SupervisionPlan {
   HealthPlan health;
+  // Made beside the health checks until they pass or the tenant is ready. Readiness does not wait for them.
+  HealthPlan repairs;
   Restart restart = Restart::never;
   // Whether it has failed if it exits unasked, even with 0.
   bool runs_until_stopped = false;

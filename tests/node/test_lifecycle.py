@@ -16,7 +16,7 @@ LONG_TIMEOUT = "lifecycle.stop_timeout = '1h'\n"
 NODE_WITH_A_POD = """
 cp /bin/sleep /run/containerd-shim-runc-v2
 (trap '' TERM; exec /run/containerd-shim-runc-v2 infinity) &
-unshare --pid --fork sleep infinity &
+unshare --pid sh -c 'sleep infinity &'
 setsid sh -c 'trap "touch /var/lib/rancher/told; sleep 3; touch /var/lib/rancher/done; exit" TERM
     touch /run/pod; while :; do sleep 0.1; done' &
 until [ -e /run/pod ] && pidof -q containerd-shim-runc-v2 sleep; do sleep 0.05; done

@@ -51,11 +51,13 @@ def test_a_slow_disk_is_named(node):
     number = os.stat(places.SCRATCH).st_dev
     device = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}").resolve()
     disk = ((device.parent if (device / "partition").exists() else device) / "dev").read_text().strip()
+    script = "dd if=/dev/zero of=/var/lib/rancher/wal bs=4k oflag=dsync"
     if controls.V2:
         node.cgroup.file("io.max").write_text(f"{disk} wiops=10")
     else:
-        node.cgroup.file("blkio.throttle.write_iops_device").write_text(f"{disk} 10")
-    last = crash_after(node, 13, "dd if=/dev/zero of=/var/lib/rancher/wal bs=4k oflag=dsync")
+        # v1 throttles a cgroup's own processes, and not those beneath it.
+        script = f"echo {disk} 10 >/sys/fs/cgroup/blkio/blkio.throttle.write_iops_device; {script}"
+    last = crash_after(node, 13, script)
     assert "its disk was slow" in last["detail"] and "faster disk" in last["remedy"]
 
 

@@ -18,6 +18,8 @@ from support.waiting import wait_for
 PASSWORD = "bootstrap-password"
 # At 500m CPU, or beside a second one on two cores.
 PATIENCE = 900.0
+# On a busy machine Rancher 2.6.3 now and then dies of a race in its own start, with or without ranchshim.
+_RESTARTS = 2
 
 # The stock image's kubelet would write these on the machine that runs the tests. A failure here starts nothing.
 _SHADOW_HOST_SETTINGS = f"""
@@ -32,6 +34,11 @@ exec "$@"
 
 def host_wide_settings() -> dict[str, str]:
     return {name: Path(name).read_text() for name in HOST_WIDE_SETTINGS if Path(name).exists()}
+
+
+def _last_words(process: Process) -> list[str]:
+    marks = ("[FATAL]", "panic: ", "exited with status")
+    return [line[:1000] for line in process.output.splitlines() if any(mark in line for mark in marks)]
 
 
 class Rancher:
@@ -58,7 +65,9 @@ class Rancher:
 
     def _boot(self, *argv: str, env: Mapping[str, str] | None) -> "Rancher":
         variables = {**environment_of(self.image.path), "CATTLE_BOOTSTRAP_PASSWORD": PASSWORD, **(env or {})}
-        self.container.boot(*argv, cwd="/var/lib/rancher", env=variables)
+        self._boot_again = lambda: self.container.boot(*argv, cwd="/var/lib/rancher", env=variables)
+        self._boot_again()
+        self._restarts_left = _RESTARTS
         return self
 
     @property
@@ -93,13 +102,19 @@ class Rancher:
         return str(json.loads(body)["token"]) if status == 201 else ""
 
     def login(self) -> str:
-        """Waits until it accepts one."""
+        """Waits until it accepts one. Before its first, a container that dies is restarted, as by kubelet."""
 
         def token() -> str:
+            if not self.process.running and self._restarts_left:
+                print("restarting a Rancher that died while it started:", *_last_words(self.process), sep="\n")
+                self._restarts_left -= 1
+                self._boot_again()
             assert self.process.running, f"Rancher ended before it accepted a login: {self.process}"
             return self.try_login()
 
-        return wait_for(token, "a login", PATIENCE)
+        accepted = wait_for(token, "a login", PATIENCE)
+        self._restarts_left = 0
+        return accepted
 
     def accepts(self, token: str) -> bool:
         return self.request("GET", "/v3/users?me=true", token=token)[0] == 200
