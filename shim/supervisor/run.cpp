@@ -132,6 +132,10 @@ void Run::stop(int signal, Reason reason) {
   if (load_watch_ && ready_at_ && !ending_at_) {
     load_watch_->sample();
   }
+  // First, since Rancher and k3s answer the signal with a fatal line, even one of a lost lease.
+  if (!ending_at_ && reason.cause != Cause::stopped) {
+    evidence_.logs = read_logs();
+  }
   instance_.signal_workload(signal);
   if (output_ && !output_deadline_) {
     output_deadline_.emplace(loop_, plan_.config.lifecycle.stop_timeout + short_grace, [this] {
@@ -196,10 +200,10 @@ void Run::conclude(sys::ExitStatus init_status, const std::function<void(const E
 }
 
 Exit Run::judge() {
-  if (!evidence_.reason || evidence_.reason->cause != Cause::stopped) {
+  if (!evidence_.reason) {
     evidence_.logs = read_logs();
-    evidence_.strains = load_watch_ ? load_watch_->strains() : std::vector<Strain>{};
   }
+  evidence_.strains = load_watch_ ? load_watch_->strains() : std::vector<Strain>{};
   return diagnose(evidence_);
 }
 

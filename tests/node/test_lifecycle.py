@@ -92,3 +92,12 @@ def test_a_start_that_hangs_is_reported_while_it_lasts(node):
     assert "/readyz: cannot read" in waiting["detail"] or "/readyz: cannot connect" in waiting["detail"]
     assert f"not an etcd member: its stdout says: {line}" in waiting["detail"]
     assert waiting["detail"] in tenant.output and waiting["remedy"]
+
+
+def test_the_answer_to_our_own_signal_is_not_taken_for_the_cause(node):
+    script = """trap 'echo "2026/01/02 [FATAL] leaderelection lost"; exit 1' TERM
+        echo 'E0102 03:04:05.6 1 a.go:1] the real trouble'; while :; do sleep 0.1; done"""
+    install_program(node, "entrypoint.sh", script)
+    tenant = node.tenant("acme", "health.start_timeout = '3s'", ["entrypoint.sh"]).start()
+    assert tenant.wait() == 1
+    assert tenant.status()["last_exit"]["detail"].endswith("the real trouble")
