@@ -10,6 +10,7 @@
 #include "shim/output/print.h"
 #include "sys/process.h"
 #include "sys/text.h"
+#include "tenants/plan/container_volumes.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -182,6 +183,7 @@ int run_command_line(std::vector<std::string> arguments) {
   CommandLine command_line(commands_for(arguments));
   try {
     sys::fill_standard_fds();
+    tenants::recover_state_from_volume();
     return command_line.run(std::move(arguments));
   } catch (const tenants::CommandError& error) {
     log::error(error);

@@ -7,6 +7,8 @@
 #include "sys/files.h"
 #include "sys/process.h"
 #include "tenants/places.h"
+#include "tenants/storage/state_volume.h"
+#include "tenants/storage/vetting.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -60,6 +62,9 @@ Tenancy::Tenancy(tenants::Plan plan, Past past, cgroups::Home home)
                 .ids = ids_.range()} {
   netns::require_forwarding();
   home_.prepare();
+  if (plan_.mounts.state_volume) {
+    put_state_on(*plan_.mounts.state_volume);
+  }
   if (!data_dir_) {
     make_data_dir();
   }
@@ -70,7 +75,23 @@ Tenancy::Tenancy(tenants::Plan plan, Past past, cgroups::Home home)
   for (const tenants::Notice& notice : plan_.notices) {
     log::write(log::Level::warn, notice.message, notice.hint);
   }
+  // First, since the record is what makes the next start a later one.
+  data_dir_->save(plan_.mounts.volume_choices);
   save_record(past.record);
+}
+
+void Tenancy::put_state_on(const sys::Path& volume) {
+  if (tenants::is_state_bound(volume)) {
+    return;
+  }
+  const bool has_state = tenants::holds_a_tenant(plan_.mounts.data_dir);
+  if (has_state) {
+    log::info("copying {} to the volume {}, so that it outlasts this container", data_dir_->own().path(),
+              volume);
+    tenants::copy_state(data_dir_->own(), volume);
+  }
+  tenants::bind_state(volume);
+  data_dir_ = has_state ? tenants::DataDir::lock_existing(plan_.mounts.data_dir) : std::nullopt;
 }
 
 void Tenancy::make_data_dir() {

@@ -32,6 +32,7 @@ class Tenancy {
   [[nodiscard]] const rlimit& original_file_limit() const { return original_file_limit_; }
 
  private:
+  void put_state_on(const sys::Path& volume);
   void make_data_dir();
   void save_record(const std::optional<tenants::Identity>& last) const;
 

@@ -2,7 +2,6 @@
 
 #include "shim/output/log.h"
 #include "tenants/config/concealment.h"
-#include "tenants/plan/adoption.h"
 
 namespace ranchshim::shim {
 
@@ -27,6 +26,7 @@ Run::Run(Loop& loop, const Tenancy& tenancy, const tenants::RunSpec& spec, Liste
       logs_(data_dir_, plan_.places().log_files),
       output_(plan_.profile->is_kubernetes() ? std::make_unique<OutputRelay>(loop, plan_.config.env)
                                              : nullptr),
+      reset_guard_(tenancy),
       instance_(loop, tenancy, spec, output_ ? output_->inputs() : inherited_output,
                 {[this] { on_started(); }, [this] { on_workload_ended(); }}) {
   evidence_.is_kubernetes = plan_.profile->is_kubernetes();
@@ -55,6 +55,7 @@ void Run::on_started() {
     return;
   }
   oom_watch_.emplace(loop_, instance_);
+  kubeconfig_export_.emplace(loop_, plan_, instance_.pid());
   if (evidence_.is_kubernetes || plan_.supervision.gate.checks_memory) {
     load_watch_.emplace(loop_, instance_, home_, listener_.on_load);
   }
@@ -106,6 +107,10 @@ void Run::on_ready() {
   next_report_.reset();
   // A script of the user's that has brought a server up is one.
   evidence_.runs_until_stopped |= monitor_ && !plan_.config.health.checks;
+  if (monitor_) {
+    reset_guard_.release();
+  }
+  kubeconfig_export_->note_ready();
   listener_.on_state(State::ready);
 }
 
@@ -186,8 +191,8 @@ void Run::conclude(sys::ExitStatus init_status, const std::function<void(const E
   try {
     evidence_.status = instance_.conclude(init_status);
     wind_down(State::stopping);
-    if (evidence_.reason && !ready_at_ && tenants::clear_interrupted_reset(plan_, data_dir_)) {
-      log::info("removed the reset-flag of the cluster reset that this stop cut short");
+    if (!evidence_.reason && evidence_.status.number() == 0) {
+      reset_guard_.release();
     }
     evidence_.usage = instance_.usage();
   } catch (const sys::Error& error) {

@@ -5,7 +5,9 @@
 
 #include "shim/health/monitor.h"
 #include "shim/launch/output_relay.h"
+#include "shim/launch/reset_guard.h"
 #include "shim/supervisor/diagnosis.h"
+#include "shim/supervisor/kubeconfig_export.h"
 #include "shim/supervisor/load_watch.h"
 #include "shim/supervisor/oom_watch.h"
 #include "tenants/storage/run_logs.h"
@@ -56,12 +58,14 @@ class Run {
   Listener listener_;
   tenants::RunLogs logs_;
   std::unique_ptr<OutputRelay> output_;
+  ResetGuard reset_guard_;  // before the instance, so that it outlives it
   Instance instance_;
   Evidence evidence_;
   std::optional<Clock::time_point> ready_at_;
   std::optional<Clock::time_point> ending_at_;
   std::optional<OomWatch> oom_watch_;
   std::optional<LoadWatch> load_watch_;
+  std::optional<KubeconfigExport> kubeconfig_export_;
   std::optional<Monitor> monitor_;
   std::optional<Monitor> repairs_;
   std::optional<Timer> next_report_;

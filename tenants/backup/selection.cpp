@@ -46,6 +46,10 @@ bool is_log_or_rotation(std::string_view path, const sys::Path& log) {
 
 bool is_bookkeeping(const sys::Path& relative) {
   const std::string& path = relative.native();
+  // In some containers .ranchshim is kept on k3s's volume, and so is in sight a second time.
+  if (path == "k3s/.ranchshim" || path == "rke2/.ranchshim") {
+    return true;
+  }
   return path == lock_path || path == restore_folder || path == removal_mark_path || path == lost_and_found;
 }
 

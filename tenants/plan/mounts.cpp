@@ -4,6 +4,7 @@
 
 #include "sys/files.h"
 #include "tenants/places.h"
+#include "tenants/plan/container_volumes.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -11,7 +12,6 @@ namespace {
 using Kind = Mount::Kind;
 
 constexpr std::array<std::string_view, 3> private_by_default{"/var/lib/kubelet", "/var/lib/cni", "/var/log"};
-constexpr std::string_view node_password_folder = "/etc/rancher/node";
 constexpr std::array<std::string_view, 3> kernel_folders{"/proc", "/sys", "/dev"};
 
 // A copy of a mount here would keep another container's volume busy.
@@ -202,6 +202,12 @@ MountPlan plan_mounts(const Config& config, const Surroundings& here, std::vecto
   plan.covers = standard_covers(plan, here);
   std::move(more_covers.begin(), more_covers.end(), std::back_inserter(plan.covers));
   add_private_dirs(config, plan.covers);
+  plan.state_volume = plan.in_place ? find_state_volume(here) : std::nullopt;
+  if (plan.state_volume) {
+    const sys::Path inside = data_mount_point / plan.state_volume->filename() / own_folder;
+    plan.covers.push_back({.kind = Kind::hidden, .target = inside});
+  }
+  const std::vector<Volume> instead = use_container_volumes(config, here, plan);
   tidy(plan.covers);
 
   plan.detached.assign(outer_runtime_folders.begin(), outer_runtime_folders.end());
@@ -211,6 +217,11 @@ MountPlan plan_mounts(const Config& config, const Surroundings& here, std::vecto
   if (plan.in_place) {
     plan.volumes = carried_volumes(plan, here);
     plan.withheld = withheld_mounts(config, plan.volumes, here);
+    plan.settings_volume = find_settings_volume(plan, here);
+  }
+  for (const Volume& volume : instead) {
+    plan.detached.push_back(volume.source);
+    plan.volumes.push_back(volume);
   }
   add_volumes(config, here, plan.volumes);
   return plan;

@@ -9,6 +9,8 @@
 
 namespace ranchshim::tenants {
 
+inline constexpr std::string_view node_password_folder = "/etc/rancher/node";
+
 // Free of symlinks.
 sys::Path choose_data_dir(const Config& config, const Surroundings& here);
 

@@ -157,7 +157,7 @@ void keep_identity(Plan& plan, const Identity& recorded) {
     plan.notices.push_back(
         {fmt::format("the address changes from {} to {}", to_string(recorded.address),
                      to_string(*request.address)),
-         "etcd's membership is tied to the address: reset the cluster, or put network.address back"});
+         "if anything in the tenant is tied to the old address, put network.address back"});
   }
   if (request.auto_range && !request.range) {
     request.range = recorded.range;

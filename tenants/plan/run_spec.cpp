@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "sys/files.h"
+#include "tenants/plan/adoption.h"
 #include "tenants/plan/command.h"
 #include "tenants/plan/environment.h"
 #include "tenants/plan/settings.h"
@@ -114,6 +115,9 @@ RunSpec specify_run(const Plan& plan, const Identity& identity, const RunLimits&
                                     plan.config.resources.cpu ? std::nullopt : limits.ceiling.cpu};
   if (const auto fault = find_unfit_limit(plan, settings.generated.effective, from_above)) {
     spec.notices.push_back({fault->what(), fault->hint()});
+  }
+  if (const auto move = manual_etcd_move(plan, identity.address, version)) {
+    spec.notices.push_back({move->message, move->hint});
   }
   spec.cluster_record = std::move(settings.record);
   return spec;

@@ -12,23 +12,32 @@ namespace {
 
 class Survey {
  public:
-  Survey(const sys::Dir& volume, sys::Path seen_at) : volume_(volume), seen_at_(std::move(seen_at)) {}
+  Survey(const sys::Dir& volume, sys::Path seen_at) : volume_(volume), seen_at_(std::move(seen_at)) {
+    found_.volume = volume.path();
+  }
 
-  void look_for_etcd(const sys::Path& place) {
+  // The places that the workload reads come first, in its order.
+  void look_for_etcd(const sys::Path& place, bool is_read) {
     const sys::Path target = resolve_as_tenant(volume_, seen_at_, place);
     if (std::ranges::find(seen_, target) != seen_.end()) {
       return;
     }
     seen_.push_back(target);
     if (!sys::is_within(target, seen_at_)) {
+      leads_out_ = leads_out_ || (is_read && !found_.empty_etcd);
       warn(fmt::format("{} leads out of the data directory, to {}", place, target),
            "give the tenant that folder with storage.mounts, or etcd starts empty");
     } else if (const auto folder = volume_.subdir_if_exists(target.lexically_relative(seen_at_))) {
-      examine(*folder);
+      examine(*folder, is_read);
     } else if (target != place) {
       warn(fmt::format("{} leads to {}, which does not exist", place, target),
            "put the etcd data back there, or remove the link");
     }
+  }
+
+  [[nodiscard]] bool has_entry(const sys::Path& path) const {
+    const sys::Path entry = resolve_as_tenant(volume_, seen_at_, path.parent_path()) / path.filename();
+    return sys::is_within(entry, seen_at_) && volume_.stat(entry.lexically_relative(seen_at_));
   }
 
   [[nodiscard]] std::optional<sys::Path> file(const sys::Path& path) const {
@@ -52,18 +61,17 @@ class Survey {
   Datastore& found() { return found_; }
 
  private:
-  void examine(const sys::Dir& folder) {
-    if (!folder.stat("member")) {
-      earlier_empty_ = earlier_empty_.value_or(folder.path());
-    } else if (found_.etcd) {
-      warn(fmt::format("{} also holds etcd data, but {} comes first", folder.path(), *found_.etcd),
-           "move away the one that is out of date");
-    } else {
+  void examine(const sys::Dir& folder, bool is_read) {
+    const bool holds_data = folder.stat("member").has_value();
+    if (!holds_data && is_read && !found_.etcd && !found_.empty_etcd) {
+      found_.empty_etcd = folder.path();
+    } else if (holds_data && found_.etcd) {
+      found_.second_etcd = folder.path();
+    } else if (holds_data) {
       found_.etcd = folder.path();
-      if (earlier_empty_) {
-        warn(fmt::format("the empty {} hides the etcd data in {}", *earlier_empty_, folder.path()),
-             "remove the empty folder, or the cluster starts empty");
-      }
+      // What lies outside the volume may well be the data in use.
+      found_.etcd_is_missed = !leads_out_ && (!is_read || found_.empty_etcd);
+      found_.etcd_members = read_etcd_members(folder);
       found_.etcd_address = address_in(folder);
     }
   }
@@ -74,9 +82,8 @@ class Survey {
     settings.add_file(folder.read_if_exists("config").value_or(""), (folder.path() / "config").native());
     for (const char* key : {"advertise-client-urls", "initial-advertise-peer-urls"}) {
       if (const Settings::Value* urls = settings.last(key)) {
-        const std::string_view url = std::string_view(urls->text).substr(0, urls->text.find(','));
-        const auto parts = sys::split(url.substr(0, url.rfind(':')), "/");
-        return parts.size() == 2 ? std::optional(sys::printable(parts.back())) : std::nullopt;
+        const std::string host = host_of_url(urls->text);
+        return host.empty() ? std::nullopt : std::optional(host);
       }
     }
     return std::nullopt;
@@ -90,79 +97,37 @@ class Survey {
   sys::Path seen_at_;
   Datastore found_;
   std::vector<sys::Path> seen_;
-  std::optional<sys::Path> earlier_empty_;
+  bool leads_out_ = false;
 };
 
-std::optional<Finding> judge_address(const Profile& profile, const Datastore& datastore,
-                                     const NextStart& start) {
-  if (!datastore.etcd || profile.resets_etcd || start.resets) {
-    return std::nullopt;
+Datastore survey_of(const Profile& profile, const EtcdRules& rules, Survey survey) {
+  for (const sys::Path& place : rules.places) {
+    survey.attempt([&] { survey.look_for_etcd(place, true); });
   }
-  const std::string reset =
-      fmt::format("run this tenant once with the command \"{} server --cluster-reset\", which keeps the data",
-                  profile.name);
-  // During a reset, k3s writes a loopback address in place of the real one.
-  const auto& old = datastore.etcd_address;
-  const bool is_known = old && !old->starts_with("127.") && *old != "[::1]";
-  if (is_known && old != start.address) {
-    return Finding{fmt::format("cannot start etcd from {}: it is a member at {}, and the tenant's address "
-                               "would be {}",
-                               *datastore.etcd, *old, start.address.value_or("a new one")),
-                   fmt::format("{}; or, if nothing else uses it, set network.address = \"{}\"", reset, *old),
-                   true};
-  }
-  if (!is_known && start.is_first) {
-    return Finding{fmt::format("the etcd in {} is tied to the address that it had before; at any other, it "
-                               "loops on \"not a member\"",
-                               *datastore.etcd),
-                   fmt::format("{}; or set network.address to the old address", reset)};
-  }
-  return std::nullopt;
-}
-
-Finding explain_reset_flag(const Profile& profile, const sys::Path& flag, const NextStart& start) {
-  const std::string cause =
-      fmt::format("{} is left from a cluster reset that no normal start has followed", flag);
-  if (profile.resets_etcd || start.resets) {
-    return {cause + "; the reset at this start will fail because of it",
-            fmt::format("stop the tenant and run: rm {}", flag)};
-  }
-  return {cause + "; this start removes it"};
-}
-
-Datastore survey_of(const Profile& profile, Survey survey) {
   for (const sys::Path& place : profile.etcd_places) {
-    survey.attempt([&] { survey.look_for_etcd(place); });
+    if (std::ranges::find(rules.places, place) == rules.places.end()) {
+      survey.attempt([&] { survey.look_for_etcd(place, false); });
+    }
   }
   survey.attempt([&] {
     survey.found().sqlite = survey.file(profile.sqlite_file());
     survey.found().reset_flag = survey.file(profile.reset_flag());
+    survey.found().etcd_path_is_taken = survey.has_entry(rules.places.front());
   });
   return std::move(survey.found());
 }
 
 }  // namespace
 
-Datastore find_datastore(const Profile& profile, const sys::Dir& volume) {
+Datastore find_datastore(const Profile& profile, const EtcdRules& rules, const sys::Dir& volume) {
   if (!profile.is_kubernetes()) {
     return {};
   }
   if (sys::is_within(profile.cluster_dir, data_mount_point)) {
-    return survey_of(profile, {volume, data_mount_point});
+    return survey_of(profile, rules, {volume, data_mount_point});
   }
   const auto private_files = volume.subdir_if_exists(private_folder);
-  return private_files ? survey_of(profile, {*private_files, "/"}) : Datastore{};
-}
-
-std::vector<Finding> judge_start(const Profile& profile, const Datastore& datastore, const NextStart& start) {
-  std::vector<Finding> findings = datastore.findings;
-  if (datastore.reset_flag) {
-    findings.push_back(explain_reset_flag(profile, *datastore.reset_flag, start));
-  }
-  if (auto finding = judge_address(profile, datastore, start)) {
-    findings.push_back(std::move(*finding));
-  }
-  return findings;
+  return private_files ? survey_of(profile, rules, {*private_files, "/"}) : Datastore{};
 }
 
 }  // namespace ranchshim::tenants

@@ -1,4 +1,4 @@
-// Finds a cluster's data in a volume, and what would go wrong in starting from it. It only reads.
+// Finds a cluster's data in a volume. It only reads.
 #pragma once
 
 #include <optional>
@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "sys/directory.h"
-#include "tenants/profiles/profile.h"
+#include "tenants/profiles/etcd_members.h"
+#include "tenants/profiles/etcd_rules.h"
 
 namespace ranchshim::tenants {
 
@@ -19,8 +20,17 @@ struct Finding {
 
 // Paths are the launcher's, and free of symlinks beneath the volume.
 struct Datastore {
-  // The folder that holds etcd's member/.
+  sys::Path volume;
+  // The folder that holds etcd's member/. Of two, the one that the workload reads.
   std::optional<sys::Path> etcd;
+  std::optional<sys::Path> second_etcd;
+  // The workload would not find `etcd`, and would make a new one.
+  bool etcd_is_missed = false;
+  // The folder without data that it would open instead.
+  std::optional<sys::Path> empty_etcd;
+  // Something is at the path that etcd opens, if only a link.
+  bool etcd_path_is_taken = false;
+  std::vector<EtcdMember> etcd_members;
   // Where k3s last told etcd that it lives.
   std::optional<std::string> etcd_address;
   std::optional<sys::Path> sqlite;
@@ -31,16 +41,6 @@ struct Datastore {
   [[nodiscard]] bool holds_cluster() const { return etcd || sqlite; }
 };
 
-Datastore find_datastore(const Profile& profile, const sys::Dir& volume);
-
-struct NextStart {
-  bool is_first = false;
-  // Nothing while it is yet to be picked.
-  std::optional<std::string> address{};
-  // The user's own --cluster-reset.
-  bool resets = false;
-};
-
-std::vector<Finding> judge_start(const Profile& profile, const Datastore& datastore, const NextStart& start);
+Datastore find_datastore(const Profile& profile, const EtcdRules& rules, const sys::Dir& volume);
 
 }  // namespace ranchshim::tenants

@@ -7,6 +7,7 @@
 #include "sys/mountinfo.h"
 #include "tenants/places.h"
 #include "tenants/storage/swap.h"
+#include "tenants/storage/volume_choices.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -136,11 +137,23 @@ void DataDir::save(const Identity& identity) const try {
   rethrow_with_remedy(error);
 }
 
+void DataDir::save(const VolumeChoices& choices) const try {
+  save_volume_choices(own_, choices);
+} catch (const sys::Error& error) {
+  rethrow_with_remedy(error);
+}
+
 void DataDir::prepare(const MountPlan& mounts) const try {
   own_.remove_tree(sys::Path(scratch_folder).filename());
   for (const Mount& mount : mounts.covers) {
     if (mount.kind == Mount::Kind::stored) {
       make_source(root_, mount);
+    }
+  }
+  for (const auto& [path, content] : mounts.first_files) {
+    if (!root_.stat(path)) {
+      root_.make_subdir(path.parent_path(), 0755)
+          .replace(path.filename(), content, 0600, sys::Durability::synced);
     }
   }
   if (mounts.root == Root::overlay) {

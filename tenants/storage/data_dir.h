@@ -31,6 +31,7 @@ class DataDir {
   void require_whole() const;
   // Durable on return. An unchanged record is not written again.
   void save(const Identity& identity) const;
+  void save(const VolumeChoices& choices) const;
   // Makes the folders that the mounts need, and empties those that last for one run.
   void prepare(const MountPlan& mounts) const;
   // Deletes everything, and the directory too unless `keep_directory` is set or it is a mount point.

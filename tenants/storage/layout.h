@@ -3,7 +3,9 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -31,6 +33,9 @@ struct Mount {
 
 std::string_view to_string(Mount::Kind kind);
 
+// For each private directory on which the tenant's container has had a volume: whether the tenant uses that.
+using VolumeChoices = std::map<sys::Path, bool>;
+
 struct MountPlan {
   sys::Path data_dir;  // free of symlinks
   bool in_place = false;
@@ -39,6 +44,11 @@ struct MountPlan {
   std::vector<Mount> covers;        // parents first
   std::vector<Volume> volumes;      // parents first, on top of the covers and the generated files
   std::vector<sys::Path> withheld;  // mounts that came in beneath a carried volume, and are let go again
+  VolumeChoices volume_choices;
+  std::optional<sys::Path> state_volume;  // the container's volume that holds .ranchshim, if that is another
+  std::optional<sys::Path> settings_volume;  // the container's, which gets a copy of the kubeconfig
+  // Written where they are missing. Their paths are relative to the data directory.
+  std::map<sys::Path, std::string> first_files;
 };
 
 // What the tenant has at a path.

@@ -1,8 +1,8 @@
 // Reading what a tenant wrote: its datastore and its kubeconfig.
 #include <catch2/catch.hpp>
 
-#include "tenants/profiles/datastore.h"
 #include "tenants/profiles/kubeconfig.h"
+#include "tenants/profiles/start_findings.h"
 #include "tests/unit/scratch.h"
 
 namespace ranchshim::tenants {
@@ -20,18 +20,25 @@ class Volume : public test::Scratch {
     std::filesystem::create_symlink(target, path() / name);
   }
 
+  [[nodiscard]] EtcdRules rules(std::string_view profile) const {
+    return etcd_rules(profile_named(profile), {{"CATTLE_SERVER_VERSION", rancher_version}}, command);
+  }
+
   [[nodiscard]] Datastore find(std::string_view profile = "rancher") const {
-    return find_datastore(profile_named(profile), sys::Dir::open(path()));
+    return find_datastore(profile_named(profile), rules(profile), sys::Dir::open(path()));
   }
 
   // One line for each finding; a refusal's starts with '!'.
   [[nodiscard]] std::string judge(std::string_view profile, const NextStart& start = {}) const {
     std::string text;
-    for (const Finding& finding : judge_start(profile_named(profile), find(profile), start)) {
+    for (const Finding& finding : judge_start(profile_named(profile), rules(profile), find(profile), start)) {
       text += fmt::format("{}{} | {}\n", finding.refuses ? "!" : "", finding.message, finding.hint);
     }
     return text;
   }
+
+  std::string rancher_version = "dev";
+  std::vector<std::string> command{"entrypoint.sh"};
 };
 
 TEST_CASE("etcd is found through the tenant's relative and absolute links") {
@@ -78,7 +85,87 @@ TEST_CASE("an odd layout is explained") {
   SECTION("an empty folder in front of the data") {
     volume.etcd("management-state/etcd");
     volume.write("k3s/server/db/etcd/name", "default");
-    CHECK_THAT(volume.judge("rancher"), Contains("hides the etcd data"));
+    CHECK_THAT(volume.judge("rancher"),
+               Contains("!rancher would start empty") && Contains("hides the etcd data"));
+  }
+}
+
+TEST_CASE("a Rancher is refused exactly where it would not find the data") {
+  const auto [version, place, is_found] = GENERATE(table<std::string, std::string, bool>({
+      {"v2.5.7", "etcd", true},
+      {"v2.5.7", "management-state/etcd", true},
+      {"v2.6.2", "k3s/server/db/etcd", false},
+      {"v2.6.3", "etcd", true},
+      {"v2.6.3", "management-state/etcd", false},
+      {"v2.6.3", "k3s/server/db/etcd", true},
+      {"v2.6.3-patch1", "management-state/etcd", true},
+      {"v2.6.4", "etcd", false},
+      {"v2.6.4", "management-state/etcd", true},
+      {"v2.14-head", "k3s/server/db/etcd", true},
+  }));
+  CAPTURE(version, place);
+  Volume volume;
+  volume.rancher_version = version;
+  volume.etcd(place);
+  CHECK(volume.find().etcd == volume.path() / place);
+  CHECK(volume.judge("rancher").starts_with('!') == !is_found);
+}
+
+TEST_CASE("without its entrypoint a Rancher links nothing") {
+  Volume volume;
+  volume.rancher_version = "v2.6.4";
+  volume.command = {"tini", "--", "/usr/bin/rancher"};
+  volume.etcd("management-state/etcd");
+  CHECK_THAT(volume.judge("rancher"), Contains("!Rancher 2.6.4 would start empty"));
+}
+
+TEST_CASE("a Rancher with an etcd of its own is told nothing about resets") {
+  Volume volume;
+  volume.rancher_version = "v2.5.7";
+  volume.etcd("management-state/etcd");
+  volume.write("k3s/server/db/reset-flag", "");
+  CHECK(volume.judge("rancher", {true, "198.18.0.3", false}).empty());
+}
+
+// Pages of 512 bytes: two of meta data, and a root that holds the bucket of members inline.
+std::string database_with(const std::string& member) {
+  const auto put = [](std::string& bytes, std::size_t offset, std::uint32_t number) {
+    std::memcpy(&bytes.at(offset), &number, sizeof number);
+  };
+  const auto leaf = [&](const std::string& key, const std::string& value) {
+    std::string page(32, '\0');
+    put(page, 8, 0x10002);
+    put(page, 20, 16);
+    put(page, 24, static_cast<std::uint32_t>(key.size()));
+    put(page, 28, static_cast<std::uint32_t>(value.size()));
+    return page + key + value;
+  };
+  std::string meta(512, '\0');
+  put(meta, 16, 0xED0CDAED);
+  put(meta, 24, 512);
+  put(meta, 32, 2);
+  std::string file = meta + meta + leaf("members", std::string(16, '\0') + leaf("ff", member));
+  file.resize(1536);
+  return file;
+}
+
+TEST_CASE("damage anywhere in etcd's database yields at most the member that it held") {
+  const Volume volume;
+  const std::string whole = database_with(R"({"id":255,"peerURLs":["https://10.0.0.7:2380"]})");
+  const auto members_in = [&](const std::string& bytes) {
+    volume.write("member/snap/db", bytes);
+    return read_etcd_members(sys::Dir::open(volume.path()));
+  };
+  const auto members = members_in(whole);
+  REQUIRE(members.size() == 1);
+  CHECK((members[0].id == "ff" && members[0].address == "10.0.0.7"));
+  CHECK(members_in(whole.substr(0, 1100)).empty());
+  for (const std::size_t page : {0U, 512U, 1024U, 1100U}) {
+    for (std::size_t offset = page; offset < page + 80; ++offset) {
+      std::string damaged = whole;
+      damaged[offset] = '\xff';
+      CHECK(members_in(damaged).size() <= 1);
+    }
   }
 }
 
