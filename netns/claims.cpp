@@ -158,8 +158,7 @@ class Claims::Taker {
                       fmt::format("use the port range {}", to_string(*range)), "another network.port_range");
     } else if (!request_.auto_range) {
       adopt(std::nullopt);
-    } else if (!pick_range(ports_in_use(request_), std::random_device()(),
-                           [this](PortRange block) { return try_range(block); })) {
+    } else if (!pick_some_range()) {
       throw sys::Error(fmt::format("cannot pick a port range: {} has no free block of {} ports",
                                    to_string(auto_range_space), auto_range_size),
                        "set network.port_range, or remove tenants that are no longer needed");
@@ -173,8 +172,22 @@ class Claims::Taker {
     return holder.value_or(request_.tenant) == request_.tenant && patience_.wait();
   }
 
-  static std::string describe(const std::optional<std::string>& holder) {
-    return holder ? fmt::format("tenant \"{}\"", *holder) : "another program";
+  [[nodiscard]] std::string describe(const std::optional<std::string>& holder) const {
+    return holder ? describe_tenant(*holder, request_.tenant) : "another program";
+  }
+
+  // Only a name that is not our own tells the operator what to stop.
+  [[nodiscard]] std::string advice(const std::optional<std::string>& holder, std::string_view finder,
+                                   std::string_view alternative) const {
+    if (holder == request_.tenant) {
+      return fmt::format(
+          "stop the holder, which another container or launcher runs on this network (on the node, `{}` "
+          "shows its "
+          "process), or give this tenant {}",
+          finder, alternative);
+    }
+    return fmt::format("stop the holder{}, or give {} {}",
+                       holder ? "" : fmt::format(" (`{}` names it)", finder), request_.tenant, alternative);
   }
 
   bool try_address(Address address) {
@@ -196,9 +209,8 @@ class Claims::Taker {
     while (!try_address(address)) {
       if (const auto holder = labeller_.holder_of(address); !may_be_dying(holder)) {
         throw sys::Error(fmt::format("{}: {} holds it", action, describe(holder)),
-                         fmt::format("stop the holder, or give {} another network.address (etcd's membership "
-                                     "is tied to the address)",
-                                     request_.tenant),
+                         advice(holder, fmt::format("ss -xap src @ranchshim/{}", to_string(address)),
+                                "another network.address (etcd's membership is tied to the address)"),
                          EADDRINUSE);
       }
     }
@@ -217,6 +229,23 @@ class Claims::Taker {
     }
     claims_.labels_.push_back(std::move(label));
     return true;
+  }
+
+  bool pick_some_range() {
+    const std::vector<PortRange> in_use = ports_in_use(request_);
+    for (const PortRange range : request_.preferred_ranges) {
+      if (std::ranges::none_of(in_use, [&](PortRange other) { return other.overlaps(range); }) &&
+          try_range(range)) {
+        return true;
+      }
+    }
+    const auto pick_around = [this](const std::vector<PortRange>& avoided) {
+      return pick_range(avoided, std::random_device()(),
+                        [this](PortRange block) { return try_range(block); });
+    };
+    std::vector<PortRange> unwanted = in_use;
+    unwanted.insert(unwanted.end(), request_.last_resort.begin(), request_.last_resort.end());
+    return pick_around(unwanted) || pick_around(in_use);
   }
 
   void take_ports_outside_range() {
@@ -239,13 +268,10 @@ class Claims::Taker {
     while (const auto taken = bind_all(mappings, claims_.ports_)) {
       const auto holder = labeller_.holder_of(taken->protocol, taken->host_port);
       if (!may_be_dying(holder)) {
-        const std::string finder =
-            holder ? "" : fmt::format(" (`ss -tuanp sport = {}` names it)", taken->host_port);
-        throw sys::Error(
-            fmt::format("cannot {}: {} holds {} port {}", action, describe(holder),
-                        to_string(taken->protocol), taken->host_port),
-            fmt::format("stop the holder{}, or give {} {}", finder, request_.tenant, alternative),
-            EADDRINUSE);
+        throw sys::Error(fmt::format("cannot {}: {} holds {} port {}", action, describe(holder),
+                                     to_string(taken->protocol), taken->host_port),
+                         advice(holder, fmt::format("ss -tuanp sport = {}", taken->host_port), alternative),
+                         EADDRINUSE);
       }
     }
   }

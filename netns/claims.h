@@ -28,6 +28,9 @@ struct ClaimRequest {
   bool auto_range = false;           // pick one where `range` is empty
   std::vector<Publication> publications{};
   std::vector<Neighbour> neighbours{};
+  // For a range that is picked: those to try first, in order, and ports to take only when all else is taken.
+  std::vector<PortRange> preferred_ranges{};
+  std::vector<PortRange> last_resort{};
 
   [[nodiscard]] bool picks() const { return !address || (auto_range && !range); }
 };

@@ -15,7 +15,7 @@ namespace {
 // Launchers of different versions meet here, so these forms must not change:
 //   @ranchshim/ADDRESS                     the claim on an address
 //   @ranchshim/ids/FIRST                   the claim on a range of user ids
-//   @ranchshim/TOKEN/KIND/VALUE/TENANT     a label; KIND is ip, tcp, udp or any
+//   @ranchshim/TOKEN/KIND/VALUE/TENANT     a label; KIND is ip, tcp, udp, any or redirect
 constexpr std::string_view listed_prefix = " @ranchshim/";
 
 std::optional<sys::Fd> try_bind_name(const std::string& name) {
@@ -59,6 +59,11 @@ std::vector<Address> claimed_addresses() {
   return addresses;
 }
 
+std::string describe_tenant(std::string_view name, std::string_view own) {
+  return name == own ? fmt::format("another tenant that is also called \"{}\"", name)
+                     : fmt::format("tenant \"{}\"", name);
+}
+
 Labeller::Labeller(std::string tenant)
     : tenant_(std::move(tenant)), token_(fmt::format("{:08x}", std::random_device()())) {}
 
@@ -68,6 +73,10 @@ sys::Fd Labeller::label(Address address) const {
 
 sys::Fd Labeller::label(std::optional<Protocol> protocol, PortRange ports) const {
   return put_up(protocol ? to_string(*protocol) : "any", to_string(ports));
+}
+
+sys::Fd Labeller::label_redirect(Port target) const {
+  return put_up("redirect", std::to_string(target));
 }
 
 std::optional<std::string> Labeller::holder_of(Address address) const {
@@ -83,6 +92,12 @@ std::optional<std::string> Labeller::holder_of(Protocol protocol, Port port) con
            PortRange{sys::parse_number<Port>(ends[0]).value_or(0),
                      sys::parse_number<Port>(ends[1]).value_or(0)}
                .contains(port);
+  });
+}
+
+std::optional<std::string> Labeller::redirector_to(Port target) const {
+  return find([&](std::string_view kind, std::string_view value) {
+    return kind == "redirect" && value == std::to_string(target);
   });
 }
 

@@ -20,6 +20,9 @@ std::optional<sys::Fd> try_claim_ids(std::uint32_t first);
 // The addresses that live launchers hold.
 std::vector<Address> claimed_addresses();
 
+// How the tenant `own` is told of another. Tenants in different containers are often all called "default".
+std::string describe_tenant(std::string_view name, std::string_view own);
+
 // A claim does not say whose it is, so a launcher puts up a label beside it. The label goes up first: whoever
 // loses a race can then name the winner.
 class Labeller {
@@ -29,10 +32,13 @@ class Labeller {
   [[nodiscard]] sys::Fd label(Address address) const;
   // With no protocol, for both.
   [[nodiscard]] sys::Fd label(std::optional<Protocol> protocol, PortRange ports) const;
+  // For a TCP port that is not the tenant's, though it sends its clients there.
+  [[nodiscard]] sys::Fd label_redirect(Port target) const;
 
   // The tenant of another launcher that has such a label up.
   [[nodiscard]] std::optional<std::string> holder_of(Address address) const;
   [[nodiscard]] std::optional<std::string> holder_of(Protocol protocol, Port port) const;
+  [[nodiscard]] std::optional<std::string> redirector_to(Port target) const;
 
  private:
   [[nodiscard]] sys::Fd put_up(std::string_view kind, const std::string& value) const;

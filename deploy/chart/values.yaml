@@ -60,6 +60,7 @@ ingress:
   className: ""
   annotations: {}
   host: ""
+  # With one, Rancher gets --no-cacerts. For a private authority, mount its cacerts.pem in /etc/rancher/ssl instead.
   tlsSecret: ""
   port: http
 

@@ -121,8 +121,9 @@ void warn_of_collisions(const Target& target, const tenants::Identity& identity,
   }
   for (const Status& other : others) {
     if (const auto shared = shared_claims(identity, other); !shared.empty()) {
-      log::warn(sys::Error(fmt::format("it cannot run on one node with \"{}\": both claim {}", other.name,
-                                       fmt::join(shared, ", ")),
+      const std::string which = other.name == target.name ? fmt::format(" in {}", other.data_dir) : "";
+      log::warn(sys::Error(fmt::format("it cannot run on one node with \"{}\"{}: both claim {}", other.name,
+                                       which, fmt::join(shared, ", ")),
                            "run one at a time, or give this one another network.address and port_range; "
                            "etcd's membership is tied to the address, so that needs a cluster reset"));
     }

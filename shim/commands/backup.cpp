@@ -13,6 +13,7 @@
 #include "sys/units.h"
 #include "tenants/backup/pack.h"
 #include "tenants/places.h"
+#include "tenants/plan/external_datastore.h"
 #include "tenants/storage/vetting.h"
 
 namespace ranchshim::shim {
@@ -42,13 +43,21 @@ std::uint64_t copy(const Status& tenant, bool may_stop, int fd, const std::strin
   }
   Stillness stillness(tenant, may_stop);
   // A damaged record would only show at the restore.
-  if (!tenants::read_identity(tenant.data_dir)) {
+  const auto identity = tenants::read_identity(tenant.data_dir);
+  if (!identity) {
     throw sys::Error(fmt::format("{} has lost its identity record", tenant.data_dir),
                      "put .ranchshim/identity.json back from a backup");
   }
-  const tenants::Label label{.name = tenant.name,
-                             .created = sys::timestamp(std::time(nullptr)),
-                             .in_place = tenants::is_in_place(tenant.data_dir)};
+  const tenants::Label label{
+      .name = tenant.name,
+      .created = sys::timestamp(std::time(nullptr)),
+      .in_place = tenants::is_in_place(tenant.data_dir),
+      .external_datastore = tenants::has_external_datastore(tenant.data_dir, *identity)};
+  if (label.external_datastore) {
+    log::write(log::Level::warn,
+               "the backup will hold none of the cluster's objects: they are in an external datastore",
+               "back up the database or etcd that datastore-endpoint names too, and keep the two together");
+  }
   Progress progress(Progress::is_shown() ? std::optional(tenants::measure_backup(root)) : std::nullopt);
   tenants::Packer packer(fd, name, label, [&](std::uint64_t done) {
     progress.update(done);

@@ -76,11 +76,12 @@ int examine_node(const DoctorOptions& options) {
   for (const sys::Error& error : fleet.errors) {
     findings.push_back({"tenant-files", doctor::fail(error.what(), error.hint())});
   }
+  const auto occasion = fleet.plans.empty() ? doctor::Occasion::node : doctor::Occasion::tenant_files;
   if (fleet.plans.empty()) {
     fleet.plans.push_back(typical_plan(here));
   }
   const doctor::Subject subject{here, fleet.plans,
-                                std::max<std::uint64_t>(options.tenants, fleet.plans.size())};
+                                std::max<std::uint64_t>(options.tenants, fleet.plans.size()), occasion};
   std::ranges::move(doctor::examine(subject), std::back_inserter(findings));
 
   print(options.json ? as_json(findings) : as_text(findings));

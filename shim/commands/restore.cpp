@@ -10,6 +10,7 @@
 #include "shim/launch/mapped_data.h"
 #include "shim/output/log.h"
 #include "sys/files.h"
+#include "tenants/backup/selection.h"
 #include "tenants/backup/unpack.h"
 #include "tenants/places.h"
 #include "tenants/storage/data_dir.h"
@@ -69,11 +70,27 @@ tenants::Identity take_identity(const sys::Dir& tree, const sys::Path& data_dir,
   return identity;
 }
 
+// An earlier release's backup has them, though it has none of the images that they list.
+void drop_image_import_caches(const sys::Dir& tree) {
+  for (const sys::Path& cache : tenants::image_import_caches()) {
+    try {
+      if (const auto images = tree.subdir_if_exists(cache.parent_path())) {
+        images->remove_tree(cache.filename());
+      }
+    } catch (const sys::Error& error) {
+      if (error.code() != ELOOP && error.code() != ENOTDIR) {
+        throw;
+      }
+    }
+  }
+}
+
 tenants::Identity stage(tenants::Unpacker& archive, std::optional<std::uint64_t> size, const sys::Dir& root,
                         const std::string& name) {
   const sys::Dir tree = tenants::begin_restore(root);
   Progress progress(size);
   archive.unpack(tree, [&](std::uint64_t done) { progress.update(done); });
+  drop_image_import_caches(tree);
   tenants::Identity identity = take_identity(tree, root.path(), name);
   tenants::commit_restore(root);
   return identity;
@@ -110,6 +127,11 @@ void restore_from(const sys::Fd& file, const std::string& source, const RestoreO
   }
   tenants::settle_restore(data_dir.root());
   log::info("restored {} from the backup of {}", target.data_dir, archive.label().created);
+  if (archive.label().external_datastore) {
+    log::write(log::Level::warn,
+               "the backup holds none of the cluster's objects: they were in an external datastore",
+               "restore that datastore too, or see that the tenant's datastore-endpoint still reaches it");
+  }
   // The restore stands, even where the runtime directory cannot be used.
   try {
     warn_of_collisions(target, identity, archive.label().name);

@@ -1,6 +1,8 @@
 #include "shim/commands/commands.h"
+#include "shim/doctor/doctor.h"
 #include "shim/init/init.h"
 #include "shim/launch/preflight.h"
+#include "shim/launch/redirects.h"
 #include "shim/launch/tenancy.h"
 #include "shim/output/log.h"
 #include "shim/scope.h"
@@ -70,6 +72,8 @@ int launch(tenants::Plan plan, const tenants::Surroundings& here, const RunOptio
   if (options.for_up) {
     report_tenancy_taken();
   }
+  doctor::warn_of_host(tenancy.plan(), here);
+  const std::vector<sys::Fd> redirects = announce_redirects(tenancy.plan(), tenancy.claims());
   const Ending ending = supervise(tenancy, std::move(signals));
   if (options.for_up && ending.was_asked_for) {
     report_stop_on_request();

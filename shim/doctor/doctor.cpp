@@ -3,6 +3,8 @@
 #include <array>
 
 #include "shim/doctor/checks/checks.h"
+#include "shim/doctor/overlay_trial.h"
+#include "shim/output/log.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
@@ -13,9 +15,20 @@ struct Check {
   std::string_view id;
   Verdict (*make)(const Subject&);
   When when = When::on_request;
+  // Whether this launch gives the check's finding as a warning.
+  bool (*concerns)(const Subject&) = nullptr;
 };
 
-// A launch finds out about privileges, cgroups, forwarding and containerd's filesystem by itself.
+bool cannot_load_modules(const Subject& subject) {
+  return std::ranges::any_of(subject.plans, has_only_legacy_iptables);
+}
+
+// Elsewhere a mesh is unlikely, and a launch too short to spend time on one.
+bool is_kubernetes_or_in_pod(const Subject& subject) {
+  return subject.runs_kubernetes() || subject.here.environment.contains("KUBERNETES_SERVICE_HOST");
+}
+
+// A launch finds out about privileges, cgroups and forwarding by itself.
 constexpr auto checks = std::to_array<Check>({
     {"privileges", check_privileges},
     {"namespaces", check_namespaces, When::at_each_launch},
@@ -24,8 +37,8 @@ constexpr auto checks = std::to_array<Check>({
     {"cgroup-controllers", check_cgroup_controllers},
     {"rancher-version", check_rancher_version, When::at_each_launch},
     {"network-modules", check_network_modules},
-    {"kubernetes-modules", check_kubernetes_modules},
-    {"legacy-iptables", check_legacy_iptables},
+    {"kubernetes-modules", check_kubernetes_modules, When::on_request, cannot_load_modules},
+    {"legacy-iptables", check_legacy_iptables, When::on_request, cannot_load_modules},
     {"kmsg", check_kmsg, When::at_each_launch},
     {"inotify-free", check_inotify_free, When::at_each_launch},
     {"inotify-instances", check_inotify_instances},
@@ -43,6 +56,7 @@ constexpr auto checks = std::to_array<Check>({
     {"port-ranges", check_port_ranges},
     {"forwarding", check_forwarding},
     {"forward-drop", check_forward_drop},
+    {"mesh-redirect", check_mesh_redirect, When::on_request, is_kubernetes_or_in_pod},
     {"nm-cloud-setup", check_nm_cloud_setup},
     {"network-manager", check_network_manager},
     {"selinux", check_selinux, When::at_each_launch},
@@ -58,6 +72,16 @@ Verdict make(const Check& check, const Subject& subject) {
     return not_checked(error.what(), denied ? needs_root().remedy : error.hint());
   } catch (const std::filesystem::filesystem_error& error) {
     return not_checked(error.what(), {});
+  }
+}
+
+std::optional<sys::Error> snapshot_fault(const tenants::Plan& plan) {
+  try {
+    return try_overlay_snapshots(plan);
+  } catch (const sys::Error& error) {
+    // A full or read-only volume has a clearer report further on.
+    log::debug("{}", error.what());
+    return std::nullopt;
   }
 }
 
@@ -80,6 +104,25 @@ void require_fit_host(const tenants::Plan& plan, const tenants::Surroundings& he
     }
     if (const Verdict verdict = make(check, subject); verdict.level == Level::fail) {
       throw sys::Error(verdict.message, verdict.remedy);
+    }
+  }
+  // One that has run may be of use without pods, and gets a warning.
+  if (const auto fault = plan.record ? std::nullopt : snapshot_fault(plan)) {
+    throw sys::Error(*fault);
+  }
+}
+
+void warn_of_host(const tenants::Plan& plan, const tenants::Surroundings& here) {
+  if (const auto fault = plan.record ? snapshot_fault(plan) : std::nullopt) {
+    log::warn(*fault);
+  }
+  const Subject subject{here, {&plan, 1}};
+  for (const Check& check : checks) {
+    if (check.concerns == nullptr || !check.concerns(subject)) {
+      continue;
+    }
+    if (const Verdict verdict = make(check, subject); verdict.checked && verdict.level != Level::ok) {
+      log::write(log::Level::warn, verdict.message, verdict.remedy);
     }
   }
 }

@@ -20,5 +20,7 @@ std::vector<Finding> examine(const Subject& subject);
 // The checks that are cheap and whose failure would otherwise show as a hang or a late crash.
 // Throws the first failure, with its remedy.
 void require_fit_host(const tenants::Plan& plan, const tenants::Surroundings& here);
+// Logs what a launch goes on with, though it will most likely cause trouble.
+void warn_of_host(const tenants::Plan& plan, const tenants::Surroundings& here);
 
 }  // namespace ranchshim::shim::doctor

@@ -12,6 +12,7 @@ struct Module {
 };
 
 inline constexpr Module nftables_module{"nf_tables", "nft_do_chain"};
+inline constexpr Module overlay_module{"overlay", "ovl_lookup"};
 
 enum class Presence {
   active,    // loaded or built in

@@ -5,6 +5,7 @@
 #include "cgroups/home.h"
 #include "sys/files.h"
 #include "sys/text.h"
+#include "tenants/profiles/version.h"
 
 namespace ranchshim::shim::doctor {
 
@@ -18,6 +19,11 @@ bool has_user_namespace(const tenants::Plan& plan) {
 
 bool runs_kubelet(const tenants::Plan& plan) {
   return is_kubernetes(plan) && !plan.kubernetes.settings.is_on("disable-agent");
+}
+
+bool has_only_legacy_iptables(const tenants::Plan& plan) {
+  const auto version = tenants::rancher_version(*plan.profile, plan.workload.environment);
+  return version && *version >= tenants::Version{2, 6, 4} && *version < tenants::Version{2, 15, 0};
 }
 
 bool Subject::runs_kubernetes() const {

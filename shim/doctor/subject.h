@@ -11,12 +11,19 @@
 
 namespace ranchshim::shim::doctor {
 
+enum class Occasion {
+  node,          // doctor without tenant files
+  tenant_files,  // doctor with them
+  launch,
+};
+
 struct Subject {
   const tenants::Surroundings& here;
   // Never empty. Without tenant files, one plan stands for a Kubernetes tenant with no settings.
   std::span<const tenants::Plan> plans;
   // At least as many as there are plans. Those beyond are taken to be like the others.
   std::uint64_t tenants = 1;
+  Occasion occasion = Occasion::launch;
 
   [[nodiscard]] bool runs_kubernetes() const;
   // Whether the node's own /etc and /run are ours, and not a container's.
@@ -30,6 +37,8 @@ struct Subject {
 bool is_kubernetes(const tenants::Plan& plan);
 bool has_user_namespace(const tenants::Plan& plan);
 bool runs_kubelet(const tenants::Plan& plan);
+// The images of Rancher 2.6.4 to 2.14 have no other iptables, and no modprobe.
+bool has_only_legacy_iptables(const tenants::Plan& plan);
 
 // The first number of a file under /proc/sys, by its sysctl name. Nothing where there is no such file.
 std::optional<std::uint64_t> read_sysctl(std::string_view name);

@@ -4,7 +4,6 @@
 #include "shim/privilege.h"
 #include "tenants/plan/adoption.h"
 #include "tenants/plan/command.h"
-#include "tenants/plan/container_storage.h"
 #include "tenants/storage/data_dir.h"
 #include "tenants/storage/vetting.h"
 
@@ -18,7 +17,6 @@ void preflight(const tenants::Plan& plan, const cgroups::Home& home, const tenan
   tenants::require_command(plan);
   tenants::require_not_nested(plan.mounts.data_dir, plan.places());
   tenants::require_no_data_elsewhere(plan, here);
-  tenants::require_container_storage(plan);
   home.require(plan.config.resources, plan.controllers);
   doctor::require_fit_host(plan, here);
 }

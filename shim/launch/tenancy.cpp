@@ -7,6 +7,7 @@
 #include "sys/files.h"
 #include "sys/process.h"
 #include "tenants/places.h"
+#include "tenants/plan/external_datastore.h"
 #include "tenants/storage/state_volume.h"
 #include "tenants/storage/vetting.h"
 
@@ -104,6 +105,7 @@ void Tenancy::make_data_dir() {
 
 void Tenancy::save_record(const std::optional<tenants::Identity>& last) const {
   tenants::Identity record = identity_;
+  record.external_datastore = tenants::names_external_datastore(plan_);
   // A data-dir of the user's may also lie on a volume that was carried in.
   for (const tenants::Volume& volume :
        record.cluster_dir ? plan_.mounts.volumes : plan_.config.storage.mounts) {

@@ -1,6 +1,7 @@
 #include "shim/state/neighbours.h"
 
 #include "shim/state/registry.h"
+#include "tenants/plan/redirect.h"
 #include "tenants/storage/layout.h"
 #include "tenants/storage/vetting.h"
 
@@ -33,6 +34,10 @@ netns::ClaimRequest::Neighbour as_neighbour(std::optional<netns::Address> addres
   for (const netns::Publication& port : ports) {
     if (port.host_port && !(range && range->contains(*port.host_port))) {
       result.ports.push_back(*port.host_port);
+    }
+    // Whoever had that port would get a Rancher's clients.
+    if (port.host_port && port.name == "http") {
+      result.ports.push_back(tenants::redirect_target(*port.host_port));
     }
   }
   return result;

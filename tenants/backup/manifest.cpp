@@ -47,7 +47,8 @@ std::string serialize(const Label& label) {
   const Json json{{"format", backup_format},
                   {"name", label.name},
                   {"created", label.created},
-                  {"in_place", label.in_place}};
+                  {"in_place", label.in_place},
+                  {"external_datastore", label.external_datastore}};
   return json.dump(2) + '\n';
 }
 
@@ -58,7 +59,7 @@ Label parse_label(std::string_view text) {
     format = json.at("format").get<std::int64_t>();
     if (format <= backup_format) {
       Label label{json.at("name").get<std::string>(), json.at("created").get<std::string>(),
-                  json.at("in_place").get<bool>()};
+                  json.at("in_place").get<bool>(), json.value("external_datastore", false)};
       require_valid_name(label.name);
       return label;
     }

@@ -27,6 +27,7 @@ struct Label {
   std::string name;
   std::string created;  // RFC 3339
   bool in_place = false;
+  bool external_datastore = false;  // so the cluster's objects are not in the backup
 };
 
 std::string serialize(const Label& label);

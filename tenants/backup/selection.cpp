@@ -1,7 +1,5 @@
 #include "tenants/backup/selection.h"
 
-#include <set>
-
 #include "tenants/places.h"
 #include "tenants/profiles/profile.h"
 #include "tenants/storage/layout.h"
@@ -11,12 +9,14 @@ namespace {
 
 struct Rebuilt {
   std::set<std::string> folders;
+  std::set<sys::Path> files;
   std::set<sys::Path> logs;
 };
 
 Rebuilt gather() {
   Rebuilt rebuilt{.folders = {std::string(scratch_folder), std::string(logs_folder),
                               private_directory("/var/log").source},
+                  .files = image_import_caches(),
                   .logs = {}};
   for (const Profile& profile : profiles()) {
     if (profile.is_kubernetes()) {
@@ -53,9 +53,19 @@ bool is_bookkeeping(const sys::Path& relative) {
   return path == lock_path || path == restore_folder || path == removal_mark_path || path == lost_and_found;
 }
 
+std::set<sys::Path> image_import_caches() {
+  std::set<sys::Path> caches;
+  for (const Profile& profile : profiles()) {
+    if (profile.is_kubernetes()) {
+      caches.insert(profile.cluster_dir.lexically_relative(data_mount_point) / "agent/images/.cache.json");
+    }
+  }
+  return caches;
+}
+
 bool is_rebuilt(const sys::Path& relative) {
   static const Rebuilt rebuilt = gather();
-  return rebuilt.folders.contains(relative.native()) ||
+  return rebuilt.folders.contains(relative.native()) || rebuilt.files.contains(relative) ||
          std::any_of(rebuilt.logs.begin(), rebuilt.logs.end(),
                      [&](const sys::Path& log) { return is_log_or_rotation(relative.native(), log); });
 }

@@ -15,6 +15,7 @@ namespace {
 constexpr std::chrono::days warning_time{30};
 constexpr std::size_t max_pem_size = std::size_t{1} << 20U;
 constexpr std::size_t max_sightings = 10000;
+constexpr int max_tls_depth = 8;
 
 // A folder, and where the tenant sees it.
 struct View {
@@ -37,9 +38,11 @@ struct Place {
   bool is_mounted;
 };
 
-std::map<sys::Path, Place> places_of(const sys::Path& data_dir) {
+using Places = std::map<sys::Path, Place>;
+
+Places places_of(const sys::Path& data_dir) {
   const auto identity = peek_identity(data_dir);
-  std::map<sys::Path, Place> places;
+  Places places;
   for (const Profile& profile : possible_profiles(identity)) {
     for (const sys::Path& path : profile.certificate_places) {
       places.emplace(path, Place{sys::is_within(path, profile.cluster_dir) ? profile.distribution : "",
@@ -65,19 +68,31 @@ std::optional<View> view_of(const sys::Path& place, bool is_mounted, const sys::
   return dir ? std::optional(View{std::move(*dir), folder}) : std::nullopt;
 }
 
+// `dir` is what the tenant sees as `folder`. A subfolder that is among `places` has its own turn.
+void collect_files(const sys::Dir& dir, const sys::Path& folder, int levels, const Places& places,
+                   std::vector<sys::Path>& files) {
+  for (const std::string& name : dir.list()) {
+    if (name.ends_with(".crt") || name.ends_with(".pem")) {
+      files.push_back(folder / name);
+    } else if (levels > 0 && !places.contains(folder / name)) {
+      if (const auto status = dir.stat(name); status && S_ISDIR(status->st_mode)) {
+        collect_files(dir.subdir(name), folder / name, levels - 1, places, files);
+      }
+    }
+  }
+}
+
 // Nothing where the place does not exist.
-std::vector<sys::Path> files_at(const View& view, const sys::Path& place) {
+std::vector<sys::Path> files_at(const View& view, const sys::Path& place, const Places& places) {
   const sys::Path relative = view.resolve(place);
   const auto status = view.dir.stat(relative);
   if (!status || !S_ISDIR(status->st_mode)) {
     return status ? std::vector{place} : std::vector<sys::Path>{};
   }
   std::vector<sys::Path> files;
-  for (const std::string& name : view.dir.subdir(relative).list()) {
-    if (name.ends_with(".crt") || name.ends_with(".pem")) {
-      files.push_back(place / name);
-    }
-  }
+  // Components have folders of their own in server/tls. Beneath agent lie the files of every image.
+  const bool is_tls = place.filename() == "tls" || place.parent_path().filename() == "tls";
+  collect_files(view.dir.subdir(relative), place, is_tls ? max_tls_depth : 0, places, files);
   return files;
 }
 
@@ -169,10 +184,11 @@ bool may_have_certificates(const sys::Path& data_dir, std::optional<pid_t> init)
 
 std::vector<Sighting> scan_certificates(const sys::Path& data_dir, std::optional<pid_t> init) {
   std::vector<Sighting> sightings;
-  for (const auto& [place, kind] : places_of(data_dir)) {
+  const Places places = places_of(data_dir);
+  for (const auto& [place, kind] : places) {
     try {
       const auto view = view_of(place, kind.is_mounted, data_dir, init);
-      for (const sys::Path& file : view ? files_at(*view, place) : std::vector<sys::Path>{}) {
+      for (const sys::Path& file : view ? files_at(*view, place, places) : std::vector<sys::Path>{}) {
         if (sightings.size() >= max_sightings) {
           throw sys::Error(fmt::format("the search ends after {} certificates", max_sightings),
                            "remove those that are not in use");

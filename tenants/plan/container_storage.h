@@ -1,11 +1,13 @@
-// Whether containerd can keep its snapshots where the tenant would put them.
+// Where the tenant's containerd will keep the layers of its overlay mounts.
 #pragma once
+
+#include <optional>
 
 #include "tenants/plan/plan.h"
 
 namespace ranchshim::tenants {
 
-// Refuses a filesystem on which containerd cannot keep snapshots: k3s would wait for it for ever.
-void require_container_storage(const Plan& plan);
+// By the launcher's path; it need not exist yet. Nothing for a tenant that makes no such mounts.
+std::optional<sys::Path> overlay_snapshot_folder(const Plan& plan);
 
 }  // namespace ranchshim::tenants

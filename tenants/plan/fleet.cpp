@@ -5,7 +5,7 @@
 #include "tenants/plan/adoption.h"
 #include "tenants/plan/command.h"
 #include "tenants/plan/conflicts.h"
-#include "tenants/plan/container_storage.h"
+#include "tenants/plan/redirect.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -34,7 +34,7 @@ void add_plan(const sys::Path& file, const Surroundings& here, Fleet& fleet) {
   if (const auto refusal = survey_data(plan, identity)) {
     fleet.errors.emplace_back(fmt::format("{}: {}", file, refusal->what()), refusal->hint());
   }
-  for (const auto require : {require_volumes, require_workdir, require_command, require_container_storage}) {
+  for (const auto require : {require_volumes, require_workdir, require_command}) {
     try {
       require(plan);
     } catch (const sys::Error& error) {
@@ -65,6 +65,7 @@ Fleet plan_fleet(std::span<const sys::Path> paths, const Surroundings& here) {
   for (sys::Error& conflict : find_conflicts(fleet.plans)) {
     fleet.errors.push_back(std::move(conflict));
   }
+  note_stray_redirects(fleet.plans);
   return fleet;
 }
 

@@ -3,6 +3,7 @@
 #include "tenants/places.h"
 #include "tenants/plan/ports.h"
 #include "tenants/plan/profile.h"
+#include "tenants/plan/redirect.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -135,6 +136,7 @@ Plan make_plan(const Config& config, const Surroundings& here) {
   plan.network = plan_network(config, here);
   plan.resolv_conf = netns::tenant_resolv_conf(here.resolv_conf);
   apply_profile(plan, here);
+  plan_redirect(plan);
   plan_supervision(plan, here);
   return plan;
 }

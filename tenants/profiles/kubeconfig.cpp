@@ -42,6 +42,14 @@ Json list_of_one(std::string_view name, const std::string& kind, const Json& bod
   return Json::array({Json{{"name", name}, {kind, body}}});
 }
 
+// k3s keeps its old certificate after a move, and before 1.19 reads no tls-san from a file. It adds a name
+// as soon as a client asks for it, but TLS gives a client no way to ask for an address.
+bool is_sure_to_be_certified(const KubeconfigTarget& target) {
+  const bool is_address = target.host.find(':') != std::string::npos ||
+                          target.host.find_first_not_of("0123456789.") == std::string::npos;
+  return !is_address && std::ranges::find(target.tls_names, target.host) != target.tls_names.end();
+}
+
 }  // namespace
 
 bool is_host(std::string_view text) {
@@ -91,7 +99,7 @@ std::string published_kubeconfig(std::string_view yaml, std::string_view source,
   const bool is_ipv6 = target.host.find(':') != std::string_view::npos;
   cluster["server"] = is_ipv6 ? fmt::format("https://[{}]:{}", target.host, target.port)
                               : fmt::format("https://{}:{}", target.host, target.port);
-  if (std::ranges::find(target.tls_names, target.host) == target.tls_names.end()) {
+  if (!is_sure_to_be_certified(target)) {
     // Every API server's certificate has this name, so verification stays on whatever the address.
     cluster["tls-server-name"] = "kubernetes";
   }

@@ -73,7 +73,7 @@ Profile rke2() {
       .commands = {"rke2"},
       .distribution = "rke2",
       .ports = {{"api", api_port}, {"supervisor", 9345}},
-      .private_directories = {"/etc/cni", "/opt/cni"},
+      .private_directories = {"/etc/cni", "/opt/cni", "/var/lib/calico"},
       .removed_environment = outer_cluster_variables(),
       .settings_directory = "/etc/rancher/rke2",
       .kubeconfig = "/etc/rancher/rke2/rke2.yaml",

@@ -61,6 +61,7 @@ Identity identity_of(const Json& record) {
   }
   identity.profile = profile_named(record.value("profile", "none")).name;
   identity.adopted = record.value("adopted", false);
+  identity.external_datastore = record.value("external_datastore", false);
   if (record.contains("id_range")) {
     identity.ids = parse_id_range(record.at("id_range").get<std::string>());
   }
@@ -98,6 +99,9 @@ std::string serialize(const Identity& identity) {
   }
   if (identity.cluster_dir) {
     record["cluster_dir"] = *identity.cluster_dir;
+  }
+  if (identity.external_datastore) {
+    record["external_datastore"] = true;
   }
   if (identity.ids) {
     record["id_range"] = to_string(*identity.ids);

@@ -28,6 +28,7 @@ struct Identity {
   std::vector<sys::Path> volumes = {};        // the targets of its storage.mounts, which a backup cannot see
   std::optional<sys::Path> cluster_dir = {};  // k3s's or RKE2's data-dir, where the user has chosen one
   std::optional<IdRange> ids = {};            // once it has run in a user namespace
+  bool external_datastore = false;            // by the settings of the last start
 
   [[nodiscard]] bool has_volume_at(const sys::Path& path) const {
     return std::ranges::any_of(volumes,

@@ -110,6 +110,30 @@ def test_the_optional_objects_point_at_the_releases_own_ports():
     assert (policy["policyTypes"], policy["egress"]) == (["Ingress", "Egress"], [])
 
 
+TLS = {"ingress": EVERYTHING["ingress"]}
+AUTHORITY = "/etc/rancher/ssl"
+
+
+@pytest.mark.parametrize(
+    "values, count",
+    [
+        (TLS, 1),
+        (TLS | {"args": ["--no-cacerts"]}, 1),
+        (TLS | {"args": ["--no-cacerts=false"]}, 0),
+        (TLS | {"extraVolumeMounts": [{"name": "logs", "mountPath": "/var/log"}]}, 1),
+        (TLS | {"extraVolumeMounts": [{"name": "ca", "mountPath": f"{AUTHORITY}/cacerts.pem"}]}, 0),
+        (TLS | {"tenant": {"storage": {"mounts": [{"source": "/ca", "target": AUTHORITY}]}}}, 0),
+        (TLS | {"command": ["k3s", "server"], "args": []}, 0),
+        ({"ingress": TLS["ingress"] | {"enabled": False}}, 0),
+        ({"ingress": TLS["ingress"] | {"tlsSecret": ""}}, 0),
+    ],
+)
+def test_rancher_gets_no_cacerts_behind_an_ingress_with_tls_unless_the_user_has_settled_it(values, count):
+    (rancher,) = Release("acme", values).pod["spec"]["containers"]
+
+    assert rancher["args"].count("--no-cacerts") == count
+
+
 def test_a_network_policy_with_no_peers_admits_nobody_and_leaves_egress_open():
     policy = Release("acme", {"networkPolicy": {"enabled": True}}).one("NetworkPolicy")["spec"]
 

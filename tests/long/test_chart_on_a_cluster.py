@@ -179,13 +179,17 @@ def test_two_releases_share_a_node_and_one_is_deleted_while_the_other_serves(nod
 
 def test_the_patch_adds_ranchshim_to_a_statefulset_on_its_volume_and_undoing_it_leaves_the_data(node, cluster):
     """The workload is only a web server: outside a tenant, a kubelet may run nowhere but in a VM."""
+    node.write("/srv/volumes/old/tenant.toml", "health.check = false\n")
     script = "#!/bin/sh\nreadlink /proc/1/exe >>starts\nhttpd -p 80\ntrap exit TERM\nsleep 9999 &\nwait\n"
     StandInImage(script).write(node.path("/srv/web.tar"), "stand-in.test/web:1")
     cluster.load_image("/srv/web.tar")
     container = {
         "name": "rancher",
         "image": "stand-in.test/web:1",
+        # The profile's check would wait for an API server.
+        "env": [{"name": "RANCHSHIM_CONFIG", "value": "/var/lib/rancher/tenant.toml"}],
         "securityContext": {"privileged": True},
+        "livenessProbe": {"tcpSocket": {"port": 80}},
         "volumeMounts": [{"name": "data", "mountPath": "/var/lib/rancher"}],
         "readinessProbe": {"httpGet": {"path": "/starts", "port": 80}, "periodSeconds": 1},
     }
@@ -197,7 +201,8 @@ def test_the_patch_adds_ranchshim_to_a_statefulset_on_its_volume_and_undoing_it_
     def roll_out(*change, **options):
         cluster.kubectl(*change, **options)
         cluster.kubectl("rollout", "status", "statefulset/old", timeout=kube.PATIENCE)
-        return cluster.curl(cluster.wait_for_pod("old-0")["status"]["podIP"] + "/starts").split()
+        url = cluster.wait_for_pod("old-0")["status"]["podIP"] + "/starts"
+        return cluster.wait_for(lambda: cluster.curl(url), "the web server").split()
 
     assert roll_out("create", "--filename=-", input=json.dumps(manifest)) == ["/busybox/busybox"]
     patch = shipped.in_node(shipped.EXAMPLES / "statefulset-patch.yaml")

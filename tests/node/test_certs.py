@@ -75,6 +75,21 @@ def test_every_certificate_in_every_profiles_places_is_listed(node):
     assert re.search(rf"^ok +30 +{TLS}/chain.crt +CN=leaf +CN=the-ca$", table, re.M)
 
 
+def test_every_subfolder_of_tls_is_searched_once_and_no_image_beneath_agent(node):
+    stopped_tenant(node, f"mkdir -p {TLS}; ln -s . {TLS}/loop")
+    found = [
+        f"{TLS}/etcd/peer.crt",
+        f"{TLS}/kube-scheduler/kube-scheduler.crt",
+        f"{TLS}/temporary-certs/deeper/loopback.crt",
+        "rke2/server/tls/kube-controller-manager/kube-controller-manager.crt",
+    ]
+    files = dict.fromkeys([*found, "k3s/agent/containerd/layer/ca.crt"], certificate("old", -3))
+
+    report, _ = certs(node, files, status=1)
+
+    assert sorted(each["file"].removeprefix("/var/lib/rancher/") for each in report) == found
+
+
 @pytest.mark.parametrize(
     "name, text, state, days, remedy",
     [

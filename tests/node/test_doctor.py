@@ -7,11 +7,15 @@ import os
 
 import pytest
 
+from support import places
 from support.controls import MEMORY_LIMIT, V2, directory, mount
 from support.doctor import assert_finding, command_in, findings
+from support.fuse import mount_fuse
+from support.profiles import idle_tenant
 from support.waiting import wait_for
 
 K3S = 'profile = "k3s"\n'
+DEPLOY_PAGE = places.SOURCE / "docs/deploy.md"
 CONFINED = "security.user_namespace = true\n"
 # Makes the node's files pass for a systemd host's, where the faults of other distributions can be laid out.
 AS_A_HOST = "mkdir -p /run/systemd/system"
@@ -112,20 +116,66 @@ def test_run_refuses_rancher_2_5_on_cgroup_v2(node):
     assert_run_refuses(node, acme, "needs cgroup v1", env={"CATTLE_SERVER_VERSION": "v2.5.8"})
 
 
+def list_modules(node, on_disk, built_in):
+    """Makes it seem that no module is loaded, and that the kernel has these."""
+    node.sh("mount -t tmpfs none /sys/module; mkdir -p /usr/lib/modules; mount -t tmpfs none /usr/lib/modules")
+    lists = f"/usr/lib/modules/{os.uname().release}"
+    node.write(f"{lists}/modules.dep", "".join(f"kernel/{name}.ko.xz:\n" for name in on_disk.split()))
+    node.write(f"{lists}/modules.builtin", f"kernel/{built_in}.ko\n")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    "version, is_reported",
+    [("v2.6.3", False), ("v2.6.4", True), ("v2.9-head", True), ("v2.14.4", True), ("v2.15.0", False)],
+)
+def test_an_image_that_cannot_load_modules_is_told_of_those_that_are_only_loadable(node, version, is_reported):
+    list_modules(node, "overlay bridge vxlan iptable_nat iptable_filter", "br_netfilter")
+    image = {"CATTLE_SERVER_VERSION": version}
+    acme = idle_tenant(node, "rancher").start(env=image).wait_ready()
+    found = doctor(node, env=image)
+
+    for check, names in (
+        ("legacy-iptables", "iptable_nat iptable_filter"),
+        ("kubernetes-modules", "bridge overlay vxlan"),
+    ):
+        assert_finding(found[check], "warn" if is_reported else "ok")
+        assert (f"modprobe -a {names}`" in acme.output) == is_reported
+        assert not is_reported or all(name in DEPLOY_PAGE.read_text() for name in names.split())
+
+
+@pytest.mark.heavy
+def test_a_launch_warns_of_modules_that_it_cannot_see_or_that_are_missing_and_goes_on(node):
+    """A fixture: what a pod sees of a modular kernel."""
+    acme = idle_tenant(node, "rancher")
+    node.sh("mount -t tmpfs none /sys/module; mkdir -p /usr/lib/modules; mount -t tmpfs none /usr/lib/modules")
+    node.sh("mount --bind /dev/null /proc/kallsyms")
+    image = {"CATTLE_SERVER_VERSION": "v2.9.0"}
+
+    assert "has not loaded iptable_nat, iptable_filter" in acme.start(env=image).wait_ready().output
+
+    acme.stop()
+    list_modules(node, "overlay", "ext4")
+    assert "lacks iptable_nat, iptable_filter" in acme.start(env=image).wait_ready().output
+    assert_finding(doctor(node, env=image)["legacy-iptables"], "fail")
+
+
 @pytest.mark.heavy
 def test_modules_are_looked_up_in_the_kernels_own_lists(node):
     """A fixture: a kernel that has everything as modules, with none of them loaded."""
     names = "veth nf_tables nf_conntrack nf_nat nft_ct nft_fib_ipv4 nft_nat nft_masq overlay bridge br_netfilter vxlan"
-    lists = f"/usr/lib/modules/{os.uname().release}"
-    node.sh("mount -t tmpfs none /sys/module; mkdir -p /usr/lib/modules; mount -t tmpfs none /usr/lib/modules")
 
-    def with_modules(on_disk, built_in="br_netfilter", **options):
-        node.write(f"{lists}/modules.dep", "".join(f"kernel/{name}.ko.xz:\n" for name in on_disk.split()))
-        node.write(f"{lists}/modules.builtin", f"kernel/{built_in}.ko\n")
-        found = doctor(node, **options)
+    def with_modules(on_disk, *files, built_in="br_netfilter", **options):
+        list_modules(node, on_disk, built_in)
+        found = doctor(node, *files, **options)
         return [found[check] for check in ("network-modules", "kubernetes-modules", "legacy-iptables")]
 
-    assert [each["level"] for each in with_modules(f"{names} iptable_nat iptable_filter")] == ["ok"] * 3
+    k3s = node.tenant("acme", K3S).file
+    assert [each["level"] for each in with_modules(f"{names} iptable_nat iptable_filter", k3s)] == ["ok"] * 3
+    network, kubernetes, legacy = with_modules(f"{names} iptable_nat iptable_filter")
+    assert_finding(network, "ok")
+    assert_finding(kubernetes, "warn", "modprobe -a bridge overlay vxlan")
+    assert_finding(legacy, "warn", "modprobe -a iptable_nat iptable_filter")
     network, kubernetes, legacy = with_modules(names.replace("veth", "").replace("vxlan", ""))
     assert_finding(network, "fail", "lacks veth")
     assert_finding(kubernetes, "warn", "lacks vxlan")
@@ -199,6 +249,34 @@ def test_an_unfit_data_filesystem_is_found(node):
     turns(node, "data-filesystem", "mount -t tmpfs none /var/lib", "warn", "tmpfs")
     node.sh("mount -o remount,ro /var/lib")
     assert_finding(doctor(node)["data-filesystem"], "fail", "read-only")
+
+
+@pytest.mark.heavy
+def test_a_filesystem_that_takes_no_overlay_refuses_a_first_start_and_warns_a_later_one(node):
+    mount_fuse(node, "/srv/disk", "/srv/fuse")
+    toml = 'storage.data_dir = "/srv/fuse/acme"\n'
+    acme = idle_tenant(node, "k3s", toml)
+    words = ("cannot hold an overlay mount", "it is on fuse", "snapshotter")
+
+    assert_finding(doctor(node, acme.file)["data-filesystem"], "fail", *words)
+    assert_run_refuses(node, acme, *words)
+    assert list(node.path("/srv/disk").iterdir()) == []
+
+    cured = idle_tenant(node, "k3s", toml + 'kubernetes.config.snapshotter = "native"').start().wait_ready()
+    cured.stop()
+    assert words[0] not in cured.output
+    assert words[0] in idle_tenant(node, "k3s", toml).start().wait_ready().output
+
+
+@pytest.mark.heavy
+def test_the_overlay_is_tried_where_containerd_will_be_and_not_behind_a_tenants_symlink(node):
+    mount_fuse(node, "/srv/disk", "/srv/fuse")
+    acme = idle_tenant(node, "k3s")
+    acme.start().wait_ready().sh("mkdir -p /var/lib/rancher/k3s; ln -s /srv/fuse /var/lib/rancher/k3s/agent")
+    assert not doctor(node, acme.file)["data-filesystem"]["checked"]
+
+    globex = node.tenant("globex", K3S + 'storage.mounts = [{ source = "/srv/fuse", target = "/var/lib/rancher/k3s" }]')
+    assert_finding(doctor(node, globex.file)["data-filesystem"], "fail", "/srv/fuse/agent/containerd")
 
 
 @pytest.mark.heavy

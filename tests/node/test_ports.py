@@ -208,6 +208,22 @@ def test_what_is_taken_is_refused_with_its_holders_name_though_no_file_is_shared
 
 
 @pytest.mark.heavy
+@pytest.mark.parametrize("setting", ["network.address=198.18.7.3", "network.port_range=20000-20019"])
+def test_a_holder_of_the_same_name_is_told_apart_and_the_hint_finds_its_process(node, setting):
+    def start(volume):
+        pod = node.container(own_network=False, volumes={"/var/lib/rancher": volume})
+        return pod.boot("ranchshim", "run", "--set", setting, "--", "sh", "-c", "echo up; exec sleep infinity")
+
+    start("/srv/first").wait_output("up\n")
+    rival = start("/srv/second")
+
+    assert rival.wait() == 125
+    assert 'another tenant that is also called "default" holds' in rival.output
+    assert "give this tenant another" in rival.output
+    assert '(("ranchshim",pid=' in node.sh(re.search("`(ss [^`]+)`", rival.output)[1])
+
+
+@pytest.mark.heavy
 def test_an_automatic_range_is_kept_and_is_refused_rather_than_changed(node):
     tenant = node.tenant("acme", '[network]\nport_range = "auto"\npublish = { web = 80 }')
     port = tenant.start().wait_ready().host_port("web")

@@ -158,8 +158,9 @@ def test_away_from_its_place_a_tenant_gets_none_of_the_hosts_k3s_settings(node):
 def test_rke2_has_its_own_settings_and_cni_folders(node):
     tenant = idle_tenant(node, "rke2").start().wait_ready()
     assert generated_settings(tenant, "/etc/rancher/rke2/config.yaml")["kube-proxy-arg"] == ["conntrack-max-per-core=0"]
-    tenant.sh("touch /etc/cni/mine /opt/cni/mine")
-    assert not node.path("/etc/cni/mine").exists() and not node.path("/opt/cni/mine").exists()
+    files = [f"{folder}/mine" for folder in ("/etc/cni", "/opt/cni", "/var/lib/calico")]
+    tenant.exec("touch", *files)
+    assert not any(node.path(file).exists() for file in files)
 
 
 @pytest.mark.parametrize("toml, is_private", [("", True), (IN_PLACE, False), ('storage.root = "shared"', False)])

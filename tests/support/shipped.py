@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 import yaml
 
-from support import places
+from support import kube, places
 from support.node import Node
 
 BUNDLE = places.BUILD / "bundle"
@@ -51,6 +51,20 @@ class Release:
     def one(self, kind: str) -> dict[str, Any]:
         (found,) = self.all(kind)
         return found
+
+
+def patched_container(probes: Mapping[str, Any]) -> dict[str, Any]:
+    """What real kubectl makes of a Rancher container with these probes, given the patch for a StatefulSet."""
+    kube.require(kube.NEW)
+    container = {"name": "rancher", "image": "rancher/rancher", "args": ["--k8s-mode=embedded"], **probes}
+    spec = {"template": {"spec": {"containers": [container]}}}
+    before = {"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "old"}, "spec": spec}
+    kubectl = places.CACHE / "kubernetes" / kube.NEW / "bin/kubectl"
+    flags = ["--local", "--filename=-", "--output=json", f"--patch-file={EXAMPLES}/statefulset-patch.yaml"]
+    after = subprocess.check_output(
+        [kubectl, "patch", *flags], input=json.dumps(before).encode(), env={"HOME": "/none"}
+    )
+    return dict(json.loads(after)["spec"]["template"]["spec"]["containers"][0])
 
 
 def give_package_database(node: Node) -> None:

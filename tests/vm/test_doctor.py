@@ -44,7 +44,7 @@ def test_doctor_loads_no_module_and_knows_those_on_disk():
 
     assert loaded() == before
     assert_finding(found["network-modules"], "ok")
-    assert_finding(found["legacy-iptables"], "ok")
+    assert_finding(found["legacy-iptables"], "warn", "modprobe -a iptable_nat iptable_filter")
     assert_finding(found["kubernetes-modules"], "warn", "br_netfilter")
     subprocess.run(command_in(found["kubernetes-modules"]), shell=True, check=True)
     assert_finding(doctor()["kubernetes-modules"], "ok")

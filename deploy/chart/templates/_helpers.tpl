@@ -49,6 +49,27 @@ helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
 {{- mergeOverwrite $own $tenant | toToml -}}
 {{- end -}}
 
+{{/*
+The command with its arguments, as JSON. Behind an Ingress with a certificate of its own, Rancher must not tell agents
+to trust only Rancher's authority. It refuses --no-cacerts beside a cacerts.pem, so a mount there leaves it to the user.
+*/}}
+{{- define "ranchshim.workload" -}}
+{{- $words := concat .Values.command (.Values.args | default list) -}}
+{{- $isRancher := eq (get .Values.tenant "profile") "rancher" -}}
+{{- $isSettled := false -}}
+{{- range $words -}}
+{{- $isRancher = or $isRancher (has (base (toString .)) (list "entrypoint.sh" "rancher")) -}}
+{{- $isSettled = or $isSettled (regexMatch "(^| )--?no-cacerts" (toString .)) -}}
+{{- end -}}
+{{- range concat (.Values.extraVolumeMounts | default list) (dig "storage" "mounts" list .Values.tenant) -}}
+{{- $isSettled = or $isSettled (regexMatch "^/etc/rancher/ssl(/|/cacerts.pem)?$" (.mountPath | default .target | toString)) -}}
+{{- end -}}
+{{- if and .Values.ingress.enabled .Values.ingress.tlsSecret $isRancher (not $isSettled) -}}
+{{- $words = append $words "--no-cacerts" -}}
+{{- end -}}
+{{- toJson $words -}}
+{{- end -}}
+
 {{/* lifecycle.stop_timeout in seconds, and time for the launcher to clean up after it. */}}
 {{- define "ranchshim.gracePeriod" -}}
 {{- $units := dict "ms" 0.001 "s" 1 "m" 60 "h" 3600 -}}

@@ -59,7 +59,7 @@ spec:
           image: {{ $image | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [/opt/ranchshim/ranchshim, run, --config, /etc/ranchshim/tenant.toml, --]
-          args: {{ concat .Values.command (.Values.args | default list) | toJson }}
+          args: {{ include "ranchshim.workload" . }}
           {{- with .Values.env }}
           env: {{- toYaml . | nindent 12 }}
           {{- end }}

@@ -43,6 +43,7 @@ Verdict check_forwarding(const Subject& subject);
 
 // firewall.cpp
 Verdict check_forward_drop(const Subject& subject);
+Verdict check_mesh_redirect(const Subject& subject);
 
 // distribution.cpp
 Verdict check_nm_cloud_setup(const Subject& subject);

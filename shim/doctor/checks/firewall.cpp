@@ -1,7 +1,9 @@
-// The check for a foreign firewall that drops forwarded packets. No accept in a tenant's own table can
-// override that.
+// The checks for foreign rules that drop or take a tenant's packets. No accept in a tenant's own table can
+// override those.
 #include "netns/names.h"
 #include "shim/doctor/checks/checks.h"
+#include "shim/doctor/interception.h"
+#include "shim/doctor/modules.h"
 #include "shim/doctor/ruleset.h"
 
 namespace ranchshim::shim::doctor {
@@ -44,7 +46,43 @@ Verdict judge_table(const FilterTable& table) {
                   chain, links));
 }
 
+// Replies come in by another link, so they are known by the address that opened the connection.
+std::string exemption_from(const Interceptor& found, netns::Subnet tenants) {
+  if (found.family.empty() || (found.family == "ip" && found.chain == "PREROUTING" &&
+                               (found.table == "nat" || found.table == "mangle"))) {
+    const std::string insert =
+        fmt::format("iptables-{} -t {} -I PREROUTING", found.family.empty() ? "legacy" : "nft", found.table);
+    const std::string replies =
+        fmt::format(" && {} -m conntrack --ctorigsrc {} -j RETURN", insert, to_string(tenants));
+    return fmt::format("{} -i {}+ -j RETURN{}", insert, netns::link_prefix,
+                       found.sees_replies ? replies : "");
+  }
+  const std::string insert = fmt::format("insert rule {} {} {}", found.family, found.table, found.chain);
+  const std::string replies = fmt::format("; {} ct original ip saddr {} return", insert, to_string(tenants));
+  return fmt::format(R"(nft '{} iifname "{}*" return{}')", insert, netns::link_prefix,
+                     found.sees_replies ? replies : "");
+}
+
 }  // namespace
+
+Verdict check_mesh_redirect(const Subject& subject) {
+  const netns::ClaimRequest& claims = subject.plans.front().claims;
+  const netns::Subnet addresses = claims.address ? netns::Subnet{*claims.address} : claims.pool;
+  auto found = find_legacy_interceptor(addresses.base);
+  // A launch has loaded the module or is about to, and finding out can take longer than the launch.
+  if (!found && (subject.occasion == Occasion::launch || presence_of(nftables_module) == Presence::active)) {
+    found = find_nftables_interceptor(addresses.base);
+  }
+  if (!found) {
+    return ok("no rule hands tenants' outbound TCP to a proxy in this network namespace");
+  }
+  return warn(
+      fmt::format("the chain {} of the table {} hands a tenant's outbound TCP to a local proxy, as a service "
+                  "mesh's sidecar does: those connections will hang",
+                  found->chain, found->table),
+      fmt::format("keep the pod out of the mesh; or in the pod, once the mesh has made its rules, run `{}`",
+                  exemption_from(*found, addresses)));
+}
 
 Verdict check_forward_drop(const Subject& /*subject*/) {
   std::vector<Verdict> verdicts{ok("no firewall's policy drops tenants' packets in this network namespace")};

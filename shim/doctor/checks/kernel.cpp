@@ -33,12 +33,31 @@ std::string load_remedy(const Names& names) {
                      fmt::join(names, " "));
 }
 
-Verdict judge_modules(std::span<const Module> modules, Level if_missing, std::string_view user) {
+// On the node itself nothing says which image will come, so one that cannot load modules is expected.
+bool needs_modules_loaded(const Subject& subject) {
+  return std::ranges::any_of(subject.plans, [&](const tenants::Plan& plan) {
+    if (tenants::rancher_version(*plan.profile, plan.workload.environment)) {
+      return has_only_legacy_iptables(plan);
+    }
+    return plan.profile->name == "rancher" || subject.occasion == Occasion::node;
+  });
+}
+
+Verdict judge_modules(std::span<const Module> modules, Level if_missing, std::string_view user,
+                      bool must_be_loaded = false) {
   if (const Names missing = those(modules, Presence::missing); !missing.empty()) {
     return {
         if_missing, fmt::format("the kernel lacks {}, needed by {}", fmt::join(missing, ", "), user),
         "install the kernel's extra modules (linux-modules-extra, kernel-modules-extra), or boot a kernel "
         "that has them"};
+  }
+  Names unloaded = those(modules, Presence::loadable);
+  std::ranges::copy(those(modules, Presence::unknown), std::back_inserter(unloaded));
+  if (must_be_loaded && !unloaded.empty()) {
+    return warn(
+        fmt::format("the node has not loaded {}, and the images of Rancher 2.6.4 to 2.14 cannot load modules",
+                    fmt::join(unloaded, ", ")),
+        load_remedy(unloaded));
   }
   if (const Names unknown = those(modules, Presence::unknown); !unknown.empty()) {
     return not_checked(fmt::format("{}: not loaded, and the node's /lib/modules cannot be seen from here",
@@ -123,8 +142,9 @@ Verdict check_kubernetes_modules(const Subject& subject) {
   }
   constexpr Module bridge_filter{"br_netfilter", "br_nf_pre_routing"};
   constexpr auto modules = std::to_array<Module>(
-      {{"overlay", "ovl_lookup"}, {"bridge", "br_dev_xmit"}, bridge_filter, {"vxlan", "vxlan_xmit"}});
-  Verdict verdict = judge_modules(modules, Level::warn, "containerd and flannel");
+      {bridge_filter, {"bridge", "br_dev_xmit"}, overlay_module, {"vxlan", "vxlan_xmit"}});
+  Verdict verdict =
+      judge_modules(modules, Level::warn, "containerd and flannel", needs_modules_loaded(subject));
   // The kernel loads the others when they are first used. k3s loads this one only if it sees /lib/modules.
   if (verdict.level == Level::ok && presence_of(bridge_filter) == Presence::loadable) {
     return warn("br_netfilter is not loaded: pods will not reach services",
@@ -137,13 +157,11 @@ Verdict check_legacy_iptables(const Subject& subject) {
   if (std::ranges::none_of(subject.plans, runs_kubelet)) {
     return ok("no tenant runs a kubelet");
   }
-  const bool has_no_other = std::ranges::any_of(subject.plans, [](const tenants::Plan& plan) {
-    const auto version = tenants::rancher_version(*plan.profile, plan.workload.environment);
-    return version && version->major == 2 && version->minor == 14;
-  });
+  const bool has_no_other = std::ranges::any_of(subject.plans, has_only_legacy_iptables);
   constexpr auto modules = std::to_array<Module>(
       {{"iptable_nat", "iptable_nat_table_init"}, {"iptable_filter", "iptable_filter_table_init"}});
-  return judge_modules(modules, has_no_other ? Level::fail : Level::warn, "images with only legacy iptables");
+  return judge_modules(modules, has_no_other ? Level::fail : Level::warn, "images with only legacy iptables",
+                       needs_modules_loaded(subject));
 }
 
 }  // namespace ranchshim::shim::doctor

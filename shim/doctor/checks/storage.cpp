@@ -9,10 +9,12 @@
 #include <chrono>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "shim/doctor/checks/checks.h"
+#include "shim/doctor/modules.h"
+#include "shim/doctor/overlay_trial.h"
 #include "sys/files.h"
-#include "tenants/plan/adoption.h"
 #include "tenants/plan/container_storage.h"
 
 namespace ranchshim::shim::doctor {
@@ -62,6 +64,25 @@ struct statfs inspect(const sys::Path& folder) {
   return status;
 }
 
+// Nothing where all is well. A tenant may have its snapshots on another mount than its data.
+std::optional<Verdict> judge_snapshots(const Subject& subject, const Disk& disk) {
+  std::set<const sys::MountEntry*> tried;
+  for (const tenants::Plan* plan : disk.plans) {
+    const auto folder = tenants::overlay_snapshot_folder(*plan);
+    if (!folder || !tried.insert(sys::mount_holding(subject.here.mounts, *folder)).second) {
+      continue;
+    }
+    if (presence_of(overlay_module) != Presence::active) {
+      return not_checked("the overlay module is not loaded, so no overlay mount was tried",
+                         "on the node, run `modprobe overlay`");
+    }
+    if (const auto fault = try_overlay_snapshots(*plan)) {
+      return fail(fault->what(), fault->hint());
+    }
+  }
+  return std::nullopt;
+}
+
 Verdict judge_filesystem(const Subject& subject, const Disk& disk) {
   const struct statfs status = inspect(disk.folder);
   const sys::MountEntry* mount = sys::mount_holding(subject.here.mounts, disk.folder);
@@ -71,12 +92,8 @@ Verdict judge_filesystem(const Subject& subject, const Disk& disk) {
   if ((static_cast<unsigned long>(status.f_flags) & ST_RDONLY) != 0) {
     return fail(place + ", mounted read-only", "mount it read-write, or change storage.data_dir");
   }
-  try {
-    for (const tenants::Plan* plan : disk.plans) {
-      tenants::require_container_storage(*plan);
-    }
-  } catch (const sys::Error& error) {
-    return fail(error.what(), error.hint());
+  if (auto verdict = judge_snapshots(subject, disk)) {
+    return std::move(*verdict);
   }
   if (status.f_type == TMPFS_MAGIC || status.f_type == RAMFS_MAGIC ||
       status.f_type == OVERLAYFS_SUPER_MAGIC) {
