@@ -1,6 +1,7 @@
 #include "tenants/plan/ports.h"
 
 #include "sys/text.h"
+#include "tenants/profiles/command_line.h"
 
 namespace ranchshim::tenants {
 
@@ -23,7 +24,7 @@ std::vector<netns::Publication> profile_publications(const Profile& profile, con
 
 netns::Port listen_port(const Plan& plan, const ProfilePort& port) {
   Settings arguments;
-  arguments.add_arguments(plan.workload.command);
+  arguments.add_arguments(find_program_call(plan.workload.command).words);
   const Settings::Value* const chosen =
       (plan.profile->passes_arguments ? plan.kubernetes.settings : arguments).last(port.setting);
   const netns::Port number = chosen != nullptr ? sys::parse_number<netns::Port>(chosen->text).value_or(0) : 0;

@@ -48,11 +48,12 @@ constexpr auto signatures = std::to_array<Signature>({
      "see which with ranchshim certs, and check the node's clock; a restart renews all but a CA"},
     {"not an etcd member",
      {"not a member of the etcd cluster"},
-     "etcd knows this server by another address: set network.address to that one, or start once with "
-     "--cluster-reset"},
+     "etcd knows this server by another address: set network.address to that one, or reset its membership as "
+     "docs/adoption.md describes"},
     {"reset-flag",
      {"reset-flag"},
-     "a cluster reset was cut short: delete server/db/reset-flag in the data directory, and start again"},
+     "a cluster reset was cut short: start again, and if that fails too, delete server/db/reset-flag in the "
+     "data directory"},
     {"no such interface",
      {"unable to find interface", "failed to find the interface", "unable to get the ip for interface"},
      "a tenant has only eth0: take flannel-iface out of its settings"},

@@ -23,7 +23,7 @@ def without_ranchshim(node, kubectl_arguments, *flags):
 
     printed = wait_for(attempt, kubectl_arguments, kube.PATIENCE)
     server.send_signal(signal.SIGTERM)
-    assert server.wait() == 0
+    assert server.wait() == 1
     return printed
 
 

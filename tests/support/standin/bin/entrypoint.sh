@@ -36,8 +36,22 @@ serve_healthz() {
     busybox httpd -p 80 -h /run/stand-in
 }
 
+# Rancher tells only the status of a k3s that has died, and answers TERM with a fatal line too.
+die() {
+    echo "$(date '+%Y/%m/%d %T') [FATAL] $*"
+    exit 1
+}
+
+run_k3s() {
+    local status=0
+    trap 'die context canceled' TERM
+    k3s server --cluster-init --node-name=local-node --log="$volume/k3s.log" &
+    wait $! || status=$?
+    die "k3s exited with: exit status $status"
+}
+
 refuse_outer_cluster
 link_older_etcd
 reset_membership
 serve_healthz
-exec k3s server --cluster-init --node-name=local-node --log="$volume/k3s.log"
+run_k3s
