@@ -11,6 +11,7 @@ import pytest
 
 from support import cgroups, lag, old_kernel, places
 from support.node import Node
+from support.real.programs import k3s_programs, rancher_images
 
 _NODES = pytest.StashKey[list[Node]]()
 _SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
@@ -82,3 +83,11 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
             for process in made.processes[1:]:
                 if process.running or "run" in process.argv or process in made.processes[-5:]:
                     report.sections.append(("process", str(process)))
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """A test of tests/real that takes `k3s` or `rancher` runs once for each that the caller has named."""
+    if metafunc.definition.path.is_relative_to(places.SOURCE / "tests/real"):
+        for name, programs in (("k3s", k3s_programs()), ("rancher", rancher_images())):
+            if name in metafunc.fixturenames:
+                metafunc.parametrize(name, programs, ids=str)

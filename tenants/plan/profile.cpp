@@ -95,7 +95,7 @@ void check_data_location(Plan& plan) {
             "take it out, and choose the place with storage.data_dir; or bring {} in with storage.mounts",
             path));
     if (find_program_call(plan.workload.command).script_at == 0) {
-      throw fault;
+      throw sys::Error(fault);
     }
     refuse_first_start(plan, fault);
     return;

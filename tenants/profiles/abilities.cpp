@@ -41,6 +41,7 @@ Abilities Abilities::of(const Profile& profile, const std::optional<Version>& ve
   return {.reads_config_yaml = !is_k3s || *version >= Version{1, 19, 1},
           .reads_drop_ins = !is_k3s || *version >= Version{1, 21},
           .has_egress_selector = knows_egress_selector(*version),
+          .cloud_controller_waits = !is_k3s || *version >= Version{1, 22, 1},
           .refuses_cgroup_v1 = *version >= Version{1, 35}};
 }
 

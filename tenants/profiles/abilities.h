@@ -12,6 +12,8 @@ struct Abilities {
   bool reads_config_yaml = true;
   bool reads_drop_ins = true;
   bool has_egress_selector = true;
+  // Whether its cloud controller is started only once the API server is healthy.
+  bool cloud_controller_waits = true;
   bool refuses_cgroup_v1 = false;
 
   static Abilities of(const Profile& profile, const std::optional<Version>& version);

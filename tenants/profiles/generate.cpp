@@ -142,7 +142,7 @@ bool is_only_server(const Settings& effective, const TenantFacts& facts) {
          !effective.has("s") && !effective.has("datastore-endpoint");
 }
 
-void add_leader_election(Collector& settings, LeaderElection election) {
+void add_leader_election(Collector& settings, LeaderElection election, const Abilities& abilities) {
   if (election == LeaderElection::standard) {
     return;
   }
@@ -151,9 +151,13 @@ void add_leader_election(Collector& settings, LeaderElection election) {
                             "leader-elect-retry-period=5s"};
   for (const char* key :
        {"kube-controller-manager-arg", "kube-scheduler-arg", "kube-cloud-controller-manager-arg"}) {
+    // Without an election it starts at once, and kills k3s unless the API server is healthy within 10 s. No
+    // pod waits for it.
+    const bool needs_delay =
+        key == std::string_view("kube-cloud-controller-manager-arg") && !abilities.cloud_controller_waits;
     if (election == LeaderElection::off) {
       settings.add_flags(key, {"leader-elect=false"}, {"leader-elect"});
-    } else if (election == LeaderElection::automatic) {
+    } else if (election == LeaderElection::automatic && !needs_delay) {
       // Whoever tunes an election wants one.
       settings.add_flags(key, {"leader-elect=false"},
                          {"leader-elect", "leader-elect-lease-duration", "leader-elect-renew-deadline",
@@ -243,7 +247,8 @@ void add_server_settings(Collector& settings, const Profile& profile, const Kube
   }
   const bool needs_election =
       config.leader_election == LeaderElection::automatic && !is_only_server(settings.effective(), facts);
-  add_leader_election(settings, needs_election ? LeaderElection::relaxed : config.leader_election);
+  add_leader_election(settings, needs_election ? LeaderElection::relaxed : config.leader_election,
+                      facts.abilities);
   add_tls_names(settings, config.tls_san);
   add_tls_names(settings, facts.node_addresses);
   if (config.advertise_address) {

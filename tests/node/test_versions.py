@@ -159,3 +159,10 @@ def test_an_existing_cluster_is_warned_once_when_it_first_gets_the_cpu_reservati
         tenant = started(k3s(node, "1.21.2", "resources.cpu = '500m'"))
         assert ("kubelet may evict pods" in tenant.output) == is_first
         tenant.stop()
+
+
+@pytest.mark.parametrize("version, holds_election", [("1.21.2", True), ("1.34.3", False)])
+def test_a_cloud_controller_that_would_start_too_soon_keeps_its_election(node, version, holds_election):
+    settings = generated_settings(started(k3s(node, version)))
+    assert settings["kube-scheduler-arg"] == ["leader-elect=false"]
+    assert ("leader-elect=false" not in settings["kube-cloud-controller-manager-arg"]) == holds_election

@@ -78,9 +78,14 @@ def test_after_a_crash_the_container_ends_with_the_first_cause(running):
     assert "killing what is left" not in running.process.stderr
 
 
-def test_a_stop_exits_0(running):
+def test_it_starts_again_and_a_stop_exits_0(running):
     running.start()
-    wait_for(lambda: running.request("GET", "/ping")[0] == 200, "Rancher to answer", PATIENCE)
+
+    def answers():
+        assert running.process.running, running.process
+        return running.request("GET", "/ping")[0] == 200
+
+    wait_for(answers, "Rancher to answer", PATIENCE)
     running.process.send_signal(signal.SIGTERM)
     assert running.process.wait() == 0
     assert "killing what is left" not in running.process.stderr

@@ -31,8 +31,10 @@ Verdict judge_fit(tenants::Version version, cgroups::Mode mode) {
     return warn("Rancher before 2.6.3 may have a k3s too old for this node's cgroup v2", to_v1);
   }
   if (mode != cgroups::Mode::v2 && version >= tenants::Version{2, 14}) {
-    return warn(name + " has a kubelet that is dropping this node's cgroup v1, and runs only as it is told to accept it",
-                "boot with systemd.unified_cgroup_hierarchy=1");
+    return warn(
+        name +
+            " has a kubelet that is dropping this node's cgroup v1, and runs only as it is told to accept it",
+        "boot with systemd.unified_cgroup_hierarchy=1");
   }
   return ok(fmt::format("nothing is known against {} on cgroup {}", name, to_string(mode)));
 }

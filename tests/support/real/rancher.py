@@ -5,6 +5,7 @@ import json
 import shlex
 import ssl
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +66,7 @@ class Rancher:
 
     def _boot(self, *argv: str, env: Mapping[str, str] | None) -> "Rancher":
         variables = {**environment_of(self.image.path), "CATTLE_BOOTSTRAP_PASSWORD": PASSWORD, **(env or {})}
-        self._boot_again = lambda: self.container.boot(*argv, cwd="/var/lib/rancher", env=variables)
+        self._boot_again = partial(self.container.boot, *argv, cwd="/var/lib/rancher", env=variables)
         self._boot_again()
         self._restarts_left = _RESTARTS
         return self
