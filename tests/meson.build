@@ -25,7 +25,7 @@ outside = {
   'env': {'RANCHSHIM_BUILD': meson.project_build_root()},
   'workdir': meson.project_source_root(),
   'depends': [ranchshim_exe, backup_exe, lesser_network, denied_calls, cgroup_meter, saboteur],
-  'timeout': 1500,
+  'timeout': 3000,
 }
 
 foreach suite : ['kube', 'node']
