@@ -63,11 +63,12 @@ bool has_run_before(const Plan& plan) {
 
 ClusterHistory history_of(const Plan& plan, const std::optional<ClusterRecord>& record,
                           const Abilities& abilities, bool has_config_yaml) {
-  if (record) {
-    return {.in_use = record->in_use, .withheld = record->withheld};
-  }
+  // A first start that k3s refused, as for a wrong range, leaves a record but no cluster to keep as it is.
   if (!has_run_before(plan)) {
     return {};
+  }
+  if (record) {
+    return {.in_use = record->in_use, .withheld = record->withheld};
   }
   // Every k3s that reads a settings file also makes this folder. So the cluster's past shows even where k3s
   // and ranchshim were upgraded together.

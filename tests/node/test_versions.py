@@ -16,6 +16,7 @@ SHOW = 'printf "%s\\0" "$@" >/run/arguments.new; mv /run/arguments.new /run/argu
 RANGES = "network.port_range = '20000-20099'\nkubernetes.service_cidr = '10.53.0.0/16'\n"
 NODE_PORTS = "service-node-port-range=20010-20099"
 DATA = "/var/lib/ranchshim/acme"
+AUTHORITY = f"{DATA}/k3s/server/tls/server-ca.crt"
 OWN_FILE = "storage.mounts = [{ source = '/srv/own', target = '/etc/rancher/k3s' }]\n"
 DROP_IN = "/etc/rancher/k3s/config.yaml.d/zz-ranchshim.yaml"
 
@@ -113,7 +114,7 @@ def leave_cluster_of_an_older_release(node, toml):
     """Its k3s 1.18 has run, and read none of the settings."""
     started(k3s(node, "1.18.8", toml)).stop()
     node.path(f"{DATA}/.ranchshim/cluster.json").unlink(missing_ok=True)
-    node.write(f"{DATA}/k3s/server/tls/server-ca.crt", "")
+    node.write(AUTHORITY, "")
 
 
 def given(tenant):
@@ -144,13 +145,20 @@ def test_a_config_yaml_that_1_18_ignored_does_not_change_the_cluster_at_the_upgr
     assert "does not read your config.yaml" in old.output
     assert "--kube-scheduler-arg=leader-elect=false" in arguments_of(old)
     old.stop()
+    node.write(AUTHORITY, "")
     assert generated_settings(started(k3s(node, "1.21.2", OWN_FILE)), DROP_IN)["service-cidr"] == "10.43.0.0/16"
 
 
 def test_ranges_that_are_no_longer_named_stay_as_they_were(node):
     started(k3s(node, "1.21.2", RANGES)).stop()
+    node.write(AUTHORITY, "")
     settings = generated_settings(started(k3s(node, "1.21.2")))
     assert settings["service-cidr"] == "10.53.0.0/16" and NODE_PORTS in settings["kube-apiserver-arg"]
+
+
+def test_a_range_under_which_no_cluster_was_ever_made_is_forgotten(node):
+    started(k3s(node, "1.21.2", "kubernetes.config.service-cidr = 'mistake'")).stop()
+    assert "service-cidr" not in generated_settings(started(k3s(node, "1.21.2")))
 
 
 def test_an_existing_cluster_is_warned_once_when_it_first_gets_the_cpu_reservation(node):
