@@ -14,6 +14,9 @@ constexpr std::uint64_t lead_up_entries = 50;
 constexpr std::size_t longest_read_line = 16384;
 constexpr std::size_t longest_line = 600;
 
+// kubelet ends so for many reasons, so a known line before it says more.
+constexpr std::string_view container_manager_failed = "kubelet cannot set up its cgroups";
+
 struct Signature {
   std::string_view problem;
   std::array<std::string_view, 4> phrases;  // any one of them, in lower case; a * stands for anything
@@ -64,7 +67,7 @@ constexpr auto signatures = std::to_array<Signature>({
      {"node password rejected", "node password validation failed"},
      "the cluster knows this node's name with another password: delete the secret NODE.node-password.k3s in "
      "kube-system"},
-    {"kubelet cannot set up its cgroups",
+    {container_manager_failed,
      {"failed to start containermanager"},
      "check that kubelet's reservations fit the tenant's limits, and that ranchshim doctor finds every "
      "cgroup "
@@ -169,7 +172,8 @@ void LogScanner::keep_fatal(LogVerdict verdict) {
   }
   verdict.weight = LogWeight::fatal;
   // A fatal line may only be a consequence: on cgroup v2, kubelet 1.18 dies of an empty cache.
-  if (verdict.problem.empty() && is_within(known_, lead_up_entries)) {
+  if ((verdict.problem.empty() || verdict.problem == container_manager_failed) &&
+      is_within(known_, lead_up_entries)) {
     verdict = {verdict.line + "; and before that: " + known_->verdict.line, LogWeight::fatal,
                known_->verdict.problem, known_->verdict.remedy};
   }

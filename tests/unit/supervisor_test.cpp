@@ -80,6 +80,14 @@ TEST_CASE("a fatal line that the workload has long outlived is not its cause") {
   CHECK(tenants::judge_log(log + "panic: now").value().line == "panic: now");
 }
 
+TEST_CASE("a failure of kubelet's container manager gives way to its known cause") {
+  const std::string fatal = "F0102 Failed to start ContainerManager\n";
+  CHECK(tenants::judge_log(fatal).value().problem == "kubelet cannot set up its cgroups");
+  CHECK(tenants::judge_log("W0102 open /sys/fs/cgroup/memory.usage_in_bytes: no such file\n" + fatal)
+            .value()
+            .problem == "unsupported cgroup version");
+}
+
 TEST_CASE("a watch on a cgroup that has gone is no inotify limit") {
   const auto problem = [](const std::string& error) {
     return tenants::judge_log("E0102 inotify_add_watch /sys/fs/cgroup/x: " + error).value().problem;
