@@ -23,10 +23,11 @@ KubeconfigExport::KubeconfigExport(Loop& loop, const tenants::Plan& plan, pid_t 
 }
 
 void KubeconfigExport::note_ready() {
-  is_ready_ = true;
   if (timer_) {
     poll();
   }
+  // Only now, so that the last look comes a whole interval after this one.
+  is_ready_ = true;
 }
 
 void KubeconfigExport::poll() {
