@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "cgroups/control.h"
+#include "sys/printable.h"
 #include "sys/text.h"
 
 namespace ranchshim::cgroups {
@@ -78,7 +79,7 @@ Claim::Claim(Claim&& other) noexcept
 
 Claim::~Claim() {
   try {
-    sys::Patience none({});
+    sys::Retry none({});
     remove(none);
   } catch (const std::exception&) {
     // The tenant's next start sweeps it.
@@ -138,13 +139,13 @@ void Claim::thaw() const noexcept {
   }
 }
 
-void Claim::remove(sys::Patience& patience) {
+void Claim::remove(sys::Retry& retry) {
   if (!std::exchange(owned_, false)) {
     return;
   }
   const sys::Dir parent = sys::Dir::open(hierarchy_.dir);
   while (!remove_cgroup(parent, dir_.path().filename())) {
-    if (!patience.wait()) {
+    if (!retry.wait()) {
       throw still_occupied(dir_);
     }
   }

@@ -9,7 +9,7 @@
 
 #include "cgroups/hierarchy.h"
 #include "sys/directory.h"
-#include "sys/patience.h"
+#include "sys/retry.h"
 
 namespace ranchshim::cgroups {
 
@@ -32,7 +32,7 @@ class Claim {
 
   void thaw() const noexcept;
   // Waits for the processes to end, and removes the tree.
-  void remove(sys::Patience& patience);
+  void remove(sys::Retry& retry);
 
  private:
   Claim(Hierarchy hierarchy, sys::Dir dir);

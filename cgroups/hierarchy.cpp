@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "sys/error.h"
+#include "sys/printable.h"
 #include "sys/text.h"
 
 namespace ranchshim::cgroups {

@@ -9,15 +9,11 @@
 #include "cgroups/leaf.h"
 #include "cgroups/settings.h"
 #include "sys/files.h"
+#include "sys/machine.h"
 #include "sys/text.h"
 
 namespace ranchshim::cgroups {
 namespace {
-
-bool in_namespace(const char* link, ino_t initial) {
-  const auto status = sys::stat_path(link);
-  return status && status->st_ino != initial;
-}
 
 // The cgroup of the systemd unit that we run in, or else the top.
 sys::Path unit_of(const Hierarchy& hierarchy) {
@@ -48,40 +44,36 @@ bool is_delegated(const sys::Path& unit) {
 
 }  // namespace
 
-Surroundings Surroundings::observe() {
-  // The kernel gives its first namespaces fixed numbers.
-  constexpr ino_t first_pid_namespace = 0xEFFFFFFC;
-  constexpr ino_t first_cgroup_namespace = 0xEFFFFFFB;
+Placement Placement::observe() {
   // A pod may have the host's /run mounted, so that folder alone proves nothing.
-  return {.container = in_namespace("/proc/self/ns/pid", first_pid_namespace) ||
-                       in_namespace("/proc/self/ns/cgroup", first_cgroup_namespace),
+  return {.has_namespace = !sys::in_initial_namespaces(),
           .systemd = sys::stat_path("/run/systemd/system") &&
                      sys::read_file_if_exists("/proc/1/comm") == "systemd\n"};
 }
 
 Home Home::find(const sys::MountTable& mounts) {
-  return {locate(sys::read_file("/proc/self/cgroup"), mounts), Surroundings::observe()};
+  return {locate(sys::read_file("/proc/self/cgroup"), mounts), Placement::observe()};
 }
 
-Home::Home(Layout layout, Surroundings surroundings) : layout_(std::move(layout)) {
+Home::Home(Layout layout, Placement placement) : layout_(std::move(layout)) {
   if (mode() == Mode::v2) {
-    settle_unified(surroundings);
+    settle_unified(placement);
   }
 }
 
-void Home::settle_unified(Surroundings surroundings) {
+void Home::settle_unified(Placement placement) {
   Hierarchy& unified = layout_.hierarchies.front();
   if (unified.dir != unified.top && unified.dir.filename() == launcher_leaf) {
     unified.dir = unified.dir.parent_path();
   }
-  if (!surroundings.systemd) {
-    tenure_ = surroundings.container ? Tenure::ours : Tenure::shared;
+  if (!placement.systemd) {
+    ownership_ = placement.has_namespace ? Ownership::ours : Ownership::shared;
   } else if (const sys::Path unit = unit_of(unified); is_delegated(unit)) {
-    tenure_ = Tenure::ours;
-  } else if (unit.extension() == ".service" && strangers_in(unified.dir).empty()) {
-    tenure_ = Tenure::undelegated_service;
+    ownership_ = Ownership::ours;
+  } else if (unit.extension() == ".service" && foreign_processes_in(unified.dir).empty()) {
+    ownership_ = Ownership::undelegated_service;
   } else {
-    tenure_ = Tenure::needs_scope;
+    ownership_ = Ownership::needs_scope;
     unified.dir = unified.top;
   }
   const std::string controllers = read_control(unified.dir / "cgroup.controllers");
@@ -95,7 +87,7 @@ const Hierarchy* Home::hierarchy_of(std::string_view controller) const {
   return found == hierarchies().end() ? nullptr : &*found;
 }
 
-void Home::require_tenure() const {
+void Home::require_delegation() const {
   for (const Hierarchy& hierarchy : hierarchies()) {
     if (hierarchy.read_only) {
       throw sys::Error(fmt::format("cannot make cgroups: {} is mounted read-only", hierarchy.top),
@@ -103,14 +95,15 @@ void Home::require_tenure() const {
     }
   }
   const Hierarchy& first = hierarchies().front();
-  if (tenure_ == Tenure::undelegated_service) {
+  if (ownership_ == Ownership::undelegated_service) {
     throw sys::Error(fmt::format("cannot subdivide the cgroup of {}: systemd has not delegated it",
                                  unit_of(first).filename()),
                      "add Delegate=yes to the unit's [Service] section; under an old systemd, such as RHEL "
                      "8's, also Environment=RANCHSHIM_DELEGATED=1");
   }
   if (mode() == Mode::v2 && !needs_scope()) {
-    require_movable(first.dir, tenure_ == Tenure::ours ? Strangers::move : Strangers::refuse);
+    require_movable(first.dir,
+                    ownership_ == Ownership::ours ? ForeignProcesses::move : ForeignProcesses::refuse);
   }
 }
 
@@ -132,7 +125,7 @@ void Home::require_controller(std::string_view controller, std::string_view key)
 }
 
 void Home::require(const Limits& limits, std::span<const std::string_view> controllers) const {
-  require_tenure();
+  require_delegation();
   require_controllers(limits, controllers);
 }
 
@@ -151,7 +144,8 @@ void Home::require_controllers(const Limits& limits, std::span<const std::string
       throw setting.unsupported();
     }
   }
-  if (const auto ours = limits.cpuset ? own_cpus() : std::nullopt; ours && !ours->includes(*limits.cpuset)) {
+  if (const auto ours = limits.cpuset ? launcher_cpus() : std::nullopt;
+      ours && !ours->includes(*limits.cpuset)) {
     throw sys::Error(fmt::format("cannot apply resources.cpuset {}: the launcher itself has only CPUs {}",
                                  to_string(*limits.cpuset), to_string(*ours)),
                      fmt::format("choose from {}", to_string(*ours)));
@@ -163,10 +157,10 @@ void Home::prepare() {
     throw sys::Error("cannot subdivide our cgroup: it belongs to systemd",
                      "run ranchshim under `systemd-run --scope -p Delegate=yes`");
   }
-  require_tenure();
+  require_delegation();
   if (mode() == Mode::v2) {
     vacate_and_delegate(hierarchies().front().dir,
-                        tenure_ == Tenure::ours ? Strangers::move : Strangers::refuse);
+                        ownership_ == Ownership::ours ? ForeignProcesses::move : ForeignProcesses::refuse);
   }
 }
 

@@ -1,11 +1,11 @@
 // The limits that lie above a Home, and what they mean for a tenant's.
-#include <unistd.h>
 
 #include <algorithm>
 
 #include "cgroups/control.h"
 #include "cgroups/home.h"
 #include "sys/files.h"
+#include "sys/machine.h"
 #include "sys/text.h"
 
 namespace ranchshim::cgroups {
@@ -53,8 +53,8 @@ Limits Home::effective(const Limits& wanted) const {
 
 Ceiling Home::ceiling(const Limits& effective) const {
   Ceiling result{tighter(effective.memory, memory_above()), tighter(effective.cpu, quota_above())};
-  const auto cpus = effective.cpuset ? effective.cpuset : own_cpus();
-  if (cpus && (effective.cpuset || std::ssize(cpus->cpus) < ::sysconf(_SC_NPROCESSORS_ONLN))) {
+  const auto cpus = effective.cpuset ? effective.cpuset : launcher_cpus();
+  if (cpus && (effective.cpuset || cpus->size() < sys::online_cpus())) {
     result.cpu = tighter(result.cpu, std::optional(sys::Millicores{cpus->size() * 1000}));
   }
   return result;
@@ -116,7 +116,7 @@ std::optional<sys::Millicores> Home::quota_above() const {
   return count ? std::optional(sys::Millicores{*count}) : std::nullopt;
 }
 
-std::optional<CpuSet> Home::own_cpus() const {
+std::optional<CpuSet> Home::launcher_cpus() const {
   const Hierarchy* cpuset = hierarchy_of("cpuset");
   const std::string text =
       cpuset == nullptr

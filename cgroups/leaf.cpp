@@ -4,7 +4,7 @@
 
 #include "cgroups/control.h"
 #include "sys/files.h"
-#include "sys/patience.h"
+#include "sys/retry.h"
 #include "sys/text.h"
 
 namespace ranchshim::cgroups {
@@ -32,14 +32,14 @@ bool is_stranger(pid_t pid) {
   return ours->st_dev != theirs->st_dev || ours->st_ino != theirs->st_ino;
 }
 
-void require_movable(const sys::Path& cgroup, pid_t pid, Strangers strangers) {
+void require_movable(const sys::Path& cgroup, pid_t pid, ForeignProcesses foreign) {
   if (pid == 0) {
     throw sys::Error(
         fmt::format("cannot subdivide the cgroup {}: it holds processes from outside our PID namespace",
                     cgroup),
         "give this container a cgroup of its own");
   }
-  if (strangers == Strangers::refuse && is_stranger(pid)) {
+  if (foreign == ForeignProcesses::refuse && is_stranger(pid)) {
     throw sys::Error(
         fmt::format("cannot subdivide the cgroup {}: process {} is in it, and is not ours to move", cgroup,
                     pid),
@@ -60,30 +60,30 @@ void move_to_leaf(const sys::Dir& cgroup, pid_t pid) {
 
 }  // namespace
 
-std::vector<pid_t> strangers_in(const sys::Path& cgroup) {
+std::vector<pid_t> foreign_processes_in(const sys::Path& cgroup) {
   std::vector<pid_t> pids = processes_in(cgroup);
   std::erase_if(pids, [](pid_t pid) { return !is_stranger(pid); });
   return pids;
 }
 
-void require_movable(const sys::Path& cgroup, Strangers strangers) {
+void require_movable(const sys::Path& cgroup, ForeignProcesses foreign) {
   if (is_true_root(cgroup, true)) {
     return;
   }
   for (const pid_t pid : processes_in(cgroup)) {
-    require_movable(cgroup, pid, strangers);
+    require_movable(cgroup, pid, foreign);
   }
 }
 
-void vacate_and_delegate(const sys::Path& cgroup, Strangers strangers) {
+void vacate_and_delegate(const sys::Path& cgroup, ForeignProcesses foreign) {
   using namespace std::chrono_literals;
   const sys::Dir dir = sys::Dir::open(cgroup);
   // The true root is free of the rule.
   const bool must_be_empty = !is_true_root(cgroup, true);
-  sys::Patience patience(10s);
+  sys::Retry retry(10s);
   while (true) {
     for (const pid_t pid : must_be_empty ? processes_in(cgroup) : std::vector<pid_t>{}) {
-      require_movable(cgroup, pid, strangers);
+      require_movable(cgroup, pid, foreign);
       move_to_leaf(dir, pid);
     }
     try {
@@ -94,7 +94,7 @@ void vacate_and_delegate(const sys::Path& cgroup, Strangers strangers) {
         throw error.with_hint("the cgroup must be of type \"domain\", and hold no real-time process");
       }
       // A process forked while we moved its parent, or one that is ending has not left yet.
-      if (!patience.wait()) {
+      if (!retry.wait()) {
         throw error.with_hint("processes keep arriving in that cgroup: start ranchshim in one of its own");
       }
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sys/error.h"
+#include "sys/printable.h"
 #include "sys/text.h"
 
 namespace ranchshim::cgroups {

@@ -59,7 +59,7 @@ Load read_load(std::span<const Claim> claims) {
       load.memory = parse_memory_stat(read_control(claim.dir(), "memory.stat"));
     }
     if (claim.hierarchy().has("cpu")) {
-      load.own_quota = read_throttling(claim.dir().path());
+      load.tenant_quota = read_throttling(claim.dir().path());
       load.quota_above = read_throttling_above(claim.hierarchy());
     }
     if (claim.hierarchy().unified) {

@@ -32,7 +32,7 @@ struct Throttling {
 
 struct Load {
   MemoryStat memory{};
-  Throttling own_quota{};
+  Throttling tenant_quota{};
   Throttling quota_above{};  // the nearest one at or above the launcher's cgroup
   std::optional<Pressure> pressure{};
 };

@@ -10,7 +10,7 @@ cgroups_lib = static_library(
   'limits.cpp',
   'load.cpp',
   'meter.cpp',
-  'oom_bell.cpp',
+  'oom_notifier.cpp',
   'settings.cpp',
   'tree.cpp',
   implicit_include_directories: false,

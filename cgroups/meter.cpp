@@ -27,7 +27,7 @@ bool sums_events(const Claim& claim, const std::string& controller) {
 }
 
 // v2: how often this cgroup's own limit was reached with nothing left to reclaim.
-std::uint64_t own_ooms(const sys::Path& cgroup) {
+std::uint64_t tenant_ooms(const sys::Path& cgroup) {
   const std::string local = read_control(cgroup / "memory.events.local");
   return field_in(local.empty() ? read_control(cgroup / "memory.events") : local, "oom");
 }
@@ -35,7 +35,7 @@ std::uint64_t own_ooms(const sys::Path& cgroup) {
 std::uint64_t ooms_above(const Hierarchy& hierarchy) {
   std::uint64_t count = 0;
   for (const sys::Path& cgroup : hierarchy.lineage()) {
-    count += own_ooms(cgroup);
+    count += tenant_ooms(cgroup);
   }
   return count;
 }
@@ -178,7 +178,7 @@ void Meter::read_memory_v2(const Claim& claim, Usage& usage) {
     usage.oom_kills = oom_kills_.update(dir, "memory.events", "oom_kill");
     ooms = ooms_.update(dir, "memory.events", "oom");
   }
-  usage.oom_scope = scope_of(usage.oom_kills, own_ooms(dir.path()) > 0,
+  usage.oom_scope = scope_of(usage.oom_kills, tenant_ooms(dir.path()) > 0,
                              ooms_above(claim.hierarchy()) > earlier_ooms_above_, ooms > 0);
 }
 

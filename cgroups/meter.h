@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "cgroups/claim.h"
-#include "cgroups/oom_bell.h"
+#include "cgroups/oom_notifier.h"
 #include "cgroups/usage.h"
 #include "sys/fd.h"
 
@@ -26,7 +26,7 @@ class Meter {
   explicit Meter(std::span<const Claim> claims);
 
   Usage read();
-  [[nodiscard]] OomBell oom_bell() const { return OomBell(claim_with("memory")); }
+  [[nodiscard]] OomNotifier oom_notifier() const { return OomNotifier(claim_with("memory")); }
 
  private:
   // The sum of one counter over a tree. It keeps what it last saw of cgroups that have since gone.

@@ -36,9 +36,9 @@ void remove_all(std::vector<Claim>& claims) {
   for (const Claim& claim : claims) {
     claim.thaw();
   }
-  sys::Patience patience(dying_time);
+  sys::Retry retry(dying_time);
   for (Claim& claim : claims) {
-    claim.remove(patience);
+    claim.remove(retry);
   }
 }
 
@@ -146,8 +146,8 @@ void Tree::thaw() const noexcept {
   }
 }
 
-OomBell Tree::oom_bell() const {
-  return meter_->oom_bell();
+OomNotifier Tree::oom_notifier() const {
+  return meter_->oom_notifier();
 }
 
 Usage Tree::usage() const {

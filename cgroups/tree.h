@@ -14,7 +14,7 @@
 #include "cgroups/home.h"
 #include "cgroups/limits.h"
 #include "cgroups/load.h"
-#include "cgroups/oom_bell.h"
+#include "cgroups/oom_notifier.h"
 #include "cgroups/usage.h"
 
 namespace ranchshim::cgroups {
@@ -23,7 +23,7 @@ class Meter;
 
 struct ReachedLimit {
   MemoryLimit limit;
-  bool is_own = false;  // otherwise the tenant has set it, as on one of its pods
+  bool is_tenant_limit = false;  // otherwise the tenant has set it, as on one of its pods
 };
 
 class Tree {
@@ -50,7 +50,7 @@ class Tree {
   [[nodiscard]] Load load() const { return read_load(claims_); }
   // The highest in the tree that is reached at this moment.
   [[nodiscard]] std::optional<ReachedLimit> reached_memory_limit() const;
-  [[nodiscard]] OomBell oom_bell() const;
+  [[nodiscard]] OomNotifier oom_notifier() const;
   // What the destructor does, for a caller that wants to hear of a failure. The tree is spent after it.
   void remove();
 

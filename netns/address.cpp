@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "sys/error.h"
+#include "sys/printable.h"
 #include "sys/text.h"
 
 namespace ranchshim::netns {

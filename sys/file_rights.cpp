@@ -32,8 +32,8 @@ BorrowedRights::BorrowedRights(FileUser user) : borrowed_(user.uid != 0) {
   if (!borrowed_) {
     return;
   }
-  own_groups_.resize(static_cast<std::size_t>(check(::getgroups(0, nullptr), "read our groups")));
-  check(::getgroups(static_cast<int>(own_groups_.size()), own_groups_.data()), "read our groups");
+  saved_groups_.resize(static_cast<std::size_t>(check(::getgroups(0, nullptr), "read our groups")));
+  check(::getgroups(static_cast<int>(saved_groups_.size()), saved_groups_.data()), "read our groups");
   check(::setgroups(0, nullptr), "drop our groups");
   switch_to(user);
   // Only a second call tells whether the first worked.
@@ -45,7 +45,7 @@ BorrowedRights::BorrowedRights(FileUser user) : borrowed_(user.uid != 0) {
 BorrowedRights::~BorrowedRights() {
   if (borrowed_) {
     switch_to({::geteuid(), ::getegid()});
-    ::setgroups(own_groups_.size(), own_groups_.data());
+    ::setgroups(saved_groups_.size(), saved_groups_.data());
   }
 }
 

@@ -24,7 +24,7 @@ class BorrowedRights {
 
  private:
   bool borrowed_;
-  std::vector<gid_t> own_groups_;
+  std::vector<gid_t> saved_groups_;
 };
 
 }  // namespace ranchshim::sys

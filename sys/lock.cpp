@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "sys/patience.h"
+#include "sys/retry.h"
 
 namespace ranchshim::sys {
 namespace {
@@ -18,13 +18,13 @@ struct flock whole_file() {
 
 std::optional<FileLock> FileLock::try_acquire(const Dir& dir, const std::string& name) {
   // A killed launcher's child may hold a copy for a moment longer.
-  Patience patience(std::chrono::seconds(1));
+  Retry retry(std::chrono::seconds(1));
   while (true) {
     Fd file = dir.open_file(name, O_RDWR | O_CREAT, 0600);
     struct flock range = whole_file();
     if (::fcntl(file.get(), F_OFD_SETLK, &range) < 0) {
       check(errno == EAGAIN || errno == EACCES ? 0 : -1, "lock {}/{}", dir.path(), name);
-      if (patience.wait()) {
+      if (retry.wait()) {
         continue;
       }
       return std::nullopt;

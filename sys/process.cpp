@@ -171,7 +171,7 @@ rlimit raise_file_limit() {
   return original;
 }
 
-std::vector<std::string> own_command_line() {
+std::vector<std::string> read_cmdline() {
   const std::string line = read_file("/proc/self/cmdline");
   std::vector<std::string> arguments;
   for (std::size_t start = 0; start < line.size(); start += arguments.back().size() + 1) {

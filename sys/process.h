@@ -77,7 +77,7 @@ void fill_standard_fds();
 rlimit raise_file_limit();
 
 // With the program's name. Some words may be empty.
-std::vector<std::string> own_command_line();
+std::vector<std::string> read_cmdline();
 // The null-terminated array that exec takes. It points into `strings`.
 std::vector<char*> c_strings(const std::vector<std::string>& strings);
 

@@ -53,26 +53,6 @@ std::string lower_case(std::string_view text) {
   return result;
 }
 
-std::string printable(std::string_view text) {
-  std::string result;
-  unsigned char previous = 0;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    // U+0080 to U+009F, the second set of controls, as UTF-8 spells them.
-    const bool second_set = previous == 0xc2 && byte >= 0x80 && byte <= 0x9f;
-    if (second_set) {
-      result.pop_back();
-    }
-    if (second_set || byte < 0x20 || byte == 0x7f) {
-      result += fmt::format("\\x{:02x}", byte);
-    } else {
-      result += letter;
-    }
-    previous = byte;
-  }
-  return result;
-}
-
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
   return *std::min_element(candidates.begin(), candidates.end(), [&](auto left, auto right) {
     return edit_distance(word, left) < edit_distance(word, right);

@@ -15,8 +15,6 @@ std::string_view trim(std::string_view text);
 // The pieces between any of the `separators`. Empty pieces are dropped.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators = " \t\r\n");
 std::string lower_case(std::string_view text);
-// With control characters spelt out, so that foreign text cannot steer a terminal or forge a log line.
-std::string printable(std::string_view text);
 // The candidate that `word` is most likely a misspelling of. `candidates` must not be empty.
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
 

@@ -13,7 +13,7 @@ inline constexpr std::string_view default_runtime_dir = "/run/ranchshim";
 inline constexpr std::string_view default_name = "default";
 
 // Relative to a data directory.
-inline constexpr std::string_view own_folder = ".ranchshim";
+inline constexpr std::string_view state_folder = ".ranchshim";
 inline constexpr std::string_view lock_path = ".ranchshim/lock";
 inline constexpr std::string_view removal_mark_path = ".ranchshim/removing";
 inline constexpr std::string_view restore_folder = ".ranchshim/restore";

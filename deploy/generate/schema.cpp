@@ -1,12 +1,12 @@
 #include "deploy/generate/generate.h"
-#include "shim/output/json.h"
 #include "sys/text.h"
 #include "tenants/config/keys.h"
+#include "tenants/state/json.h"
 
 namespace ranchshim::deploy {
 namespace {
 
-using shim::Json;
+using tenants::Json;
 
 std::string_view shape_of(tenants::KeyType type) {
   using enum tenants::KeyType;
@@ -52,7 +52,7 @@ std::string json_schema() {
     schema.update(Json::parse(shape_of(key.type)));
     schema.update(Json::parse(key.shape));
   }
-  return shim::dump_page(root);
+  return tenants::dump_page(root);
 }
 
 }  // namespace ranchshim::deploy

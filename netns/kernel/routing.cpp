@@ -22,7 +22,7 @@ template <typename Object>
 using Owned = std::unique_ptr<Object, void (*)(Object*)>;
 
 template <typename Object>
-Owned<Object> own(Object* object, void (*release)(Object*)) {
+Owned<Object> with_deleter(Object* object, void (*release)(Object*)) {
   if (object == nullptr) {
     throw sys::Error::system(ENOMEM, "exchange a routing message with the kernel");
   }
@@ -45,20 +45,20 @@ bool means_no_link(int result) {
 }
 
 int change_link(nl_sock* socket, int index, rtnl_link* changes) {
-  const auto target = own(rtnl_link_alloc(), rtnl_link_put);
+  const auto target = with_deleter(rtnl_link_alloc(), rtnl_link_put);
   rtnl_link_set_ifindex(target.get(), index);
   return rtnl_link_change(socket, target.get(), changes, 0);
 }
 
 Owned<nl_addr> to_libnl(Subnet subnet) {
   const std::uint32_t raw = htonl(subnet.base.bits);
-  auto result = own(nl_addr_build(AF_INET, &raw, sizeof raw), nl_addr_put);
+  auto result = with_deleter(nl_addr_build(AF_INET, &raw, sizeof raw), nl_addr_put);
   nl_addr_set_prefixlen(result.get(), static_cast<int>(subnet.prefix));
   return result;
 }
 
 Owned<nl_addr> to_libnl(const MacAddress& mac) {
-  return own(nl_addr_build(AF_LLC, mac.data(), mac.size()), nl_addr_put);
+  return with_deleter(nl_addr_build(AF_LLC, mac.data(), mac.size()), nl_addr_put);
 }
 
 Subnet destination_of(rtnl_route* route) {
@@ -78,7 +78,7 @@ std::optional<Link> get_link(nl_sock* socket, int index, const std::string& name
     return std::nullopt;
   }
   check(result, fmt::format("look up the link {}", name.empty() ? std::to_string(index) : name));
-  const auto link = own(raw, rtnl_link_put);
+  const auto link = with_deleter(raw, rtnl_link_put);
   return Link{.index = rtnl_link_get_ifindex(raw),
               .mtu = rtnl_link_get_mtu(raw),
               .running = rtnl_link_get_operstate(raw) == IF_OPER_UP,
@@ -89,7 +89,7 @@ std::optional<Link> get_link(nl_sock* socket, int index, const std::string& name
 // The route that the kernel would take, or null. libnl 3.7 can only list whole tables.
 Owned<rtnl_route> look_up_route(nl_sock* socket, Address address) {
   const std::string action = fmt::format("look up the route to {}", to_string(address));
-  const auto request = own(nlmsg_alloc_simple(RTM_GETROUTE, 0), nlmsg_free);
+  const auto request = with_deleter(nlmsg_alloc_simple(RTM_GETROUTE, 0), nlmsg_free);
   rtmsg header{};
   header.rtm_family = AF_INET;
   header.rtm_dst_len = 32;
@@ -101,20 +101,20 @@ Owned<rtnl_route> look_up_route(nl_sock* socket, Address address) {
   const auto parse = [](nl_msg* answer, void* parsed) {
     return rtnl_route_parse(nlmsg_hdr(answer), static_cast<rtnl_route**>(parsed));
   };
-  const auto callbacks = own(nl_cb_alloc(NL_CB_DEFAULT), nl_cb_put);
+  const auto callbacks = with_deleter(nl_cb_alloc(NL_CB_DEFAULT), nl_cb_put);
   check(nl_cb_set(callbacks.get(), NL_CB_VALID, NL_CB_CUSTOM, parse, &route), action);
   // Each kind of unreachable route answers with an error of its own.
   if (nl_recvmsgs(socket, callbacks.get()) < 0) {
     return {nullptr, rtnl_route_put};
   }
-  auto result = own(route, rtnl_route_put);
+  auto result = with_deleter(route, rtnl_route_put);
   check(nl_wait_for_ack(socket), action);
   return result;
 }
 
 }  // namespace
 
-Routing::Routing() : socket_(own(nl_socket_alloc(), nl_socket_free)) {
+Routing::Routing() : socket_(with_deleter(nl_socket_alloc(), nl_socket_free)) {
   check(nl_connect(socket_.get(), NETLINK_ROUTE), "open a routing socket");
 }
 
@@ -139,8 +139,8 @@ void Routing::add_veth(const VethEnd& near, const VethEnd& far, int far_namespac
     rtnl_link_set_num_tx_queues(link, 1);
     rtnl_link_set_num_rx_queues(link, 1);
   };
-  const auto link = own(rtnl_link_veth_alloc(), rtnl_link_put);
-  const auto peer = own(rtnl_link_veth_get_peer(link.get()), rtnl_link_put);
+  const auto link = with_deleter(rtnl_link_veth_alloc(), rtnl_link_put);
+  const auto peer = with_deleter(rtnl_link_veth_get_peer(link.get()), rtnl_link_put);
   describe(link.get(), near);
   describe(peer.get(), far);
   rtnl_link_set_ns_fd(peer.get(), far_namespace);
@@ -150,7 +150,7 @@ void Routing::add_veth(const VethEnd& near, const VethEnd& far, int far_namespac
 }
 
 void Routing::bring_up(int link, const std::string& alias) const {
-  const auto changes = own(rtnl_link_alloc(), rtnl_link_put);
+  const auto changes = with_deleter(rtnl_link_alloc(), rtnl_link_put);
   rtnl_link_set_flags(changes.get(), IFF_UP);
   if (!alias.empty()) {
     rtnl_link_set_ifalias(changes.get(), alias.c_str());
@@ -159,13 +159,13 @@ void Routing::bring_up(int link, const std::string& alias) const {
 }
 
 void Routing::bring_down(const std::string& name) const {
-  const auto changes = own(rtnl_link_alloc(), rtnl_link_put);
+  const auto changes = with_deleter(rtnl_link_alloc(), rtnl_link_put);
   rtnl_link_unset_flags(changes.get(), IFF_UP);
   check(change_link(socket_.get(), link(name).index, changes.get()), fmt::format("bring link {} down", name));
 }
 
 void Routing::remove_link(const std::string& name) const {
-  const auto link = own(rtnl_link_alloc(), rtnl_link_put);
+  const auto link = with_deleter(rtnl_link_alloc(), rtnl_link_put);
   rtnl_link_set_name(link.get(), name.c_str());
   if (const int result = rtnl_link_delete(socket_.get(), link.get()); !means_no_link(result)) {
     check(result, fmt::format("remove the link {}", name));
@@ -174,7 +174,7 @@ void Routing::remove_link(const std::string& name) const {
 
 void Routing::add_address(int link, Address address, Scope scope) const {
   const std::string action = fmt::format("add the address {}", to_string(address));
-  const auto entry = own(rtnl_addr_alloc(), rtnl_addr_put);
+  const auto entry = with_deleter(rtnl_addr_alloc(), rtnl_addr_put);
   rtnl_addr_set_ifindex(entry.get(), link);
   rtnl_addr_set_scope(entry.get(), scope == Scope::host ? RT_SCOPE_HOST : RT_SCOPE_UNIVERSE);
   check(rtnl_addr_set_local(entry.get(), to_libnl(Subnet{address}).get()), action);
@@ -183,7 +183,7 @@ void Routing::add_address(int link, Address address, Scope scope) const {
 
 void Routing::add_neighbour(int link, Address address, const MacAddress& mac) const {
   const std::string action = fmt::format("add the neighbour {}", to_string(address));
-  const auto entry = own(rtnl_neigh_alloc(), rtnl_neigh_put);
+  const auto entry = with_deleter(rtnl_neigh_alloc(), rtnl_neigh_put);
   rtnl_neigh_set_ifindex(entry.get(), link);
   rtnl_neigh_set_lladdr(entry.get(), to_libnl(mac).get());
   rtnl_neigh_set_state(entry.get(), NUD_PERMANENT);
@@ -193,8 +193,8 @@ void Routing::add_neighbour(int link, Address address, const MacAddress& mac) co
 
 void Routing::add_route(int link, Subnet destination, std::optional<Address> gateway) const {
   const std::string action = fmt::format("add a route to {}", to_string(destination));
-  const auto route = own(rtnl_route_alloc(), rtnl_route_put);
-  auto hop = own(rtnl_route_nh_alloc(), rtnl_route_nh_free);
+  const auto route = with_deleter(rtnl_route_alloc(), rtnl_route_put);
+  auto hop = with_deleter(rtnl_route_nh_alloc(), rtnl_route_nh_free);
   rtnl_route_nh_set_ifindex(hop.get(), link);
   if (gateway) {
     rtnl_route_nh_set_gateway(hop.get(), to_libnl(Subnet{*gateway}).get());
@@ -229,7 +229,7 @@ std::optional<std::uint32_t> Routing::mtu_towards(Address address) const {
 std::vector<Subnet> Routing::routed_subnets() const {
   nl_cache* raw = nullptr;
   check(rtnl_route_alloc_cache(socket_.get(), AF_INET, 0, &raw), "list the routes");
-  const auto routes = own(raw, nl_cache_free);
+  const auto routes = with_deleter(raw, nl_cache_free);
   std::vector<Subnet> subnets;
   for (nl_object* object = nl_cache_get_first(raw); object != nullptr; object = nl_cache_get_next(object)) {
     auto* const route = reinterpret_cast<rtnl_route*>(object);

@@ -8,15 +8,15 @@
 
 namespace ranchshim::netns {
 
-Endpoint::Endpoint(Address address, Port port) {
+SockAddr::SockAddr(Address address, Port port) {
   const sockaddr_in v4{AF_INET, htons(port), {htonl(address.bits)}, {}};
   std::memcpy(&storage_, &v4, sizeof v4);
 }
 
-Endpoint::Endpoint(const IpAddress& address, Port port) {
+SockAddr::SockAddr(const IpAddress& address, Port port) {
   const auto& bytes = address.bytes;
   if (!address.is_v6) {
-    *this = Endpoint(Address::of(bytes[0], bytes[1], bytes[2], bytes[3]), port);
+    *this = SockAddr(Address::of(bytes[0], bytes[1], bytes[2], bytes[3]), port);
     return;
   }
   sockaddr_in6 v6{AF_INET6, htons(port), 0, {}, 0};

@@ -8,10 +8,10 @@
 
 namespace ranchshim::netns {
 
-class Endpoint {
+class SockAddr {
  public:
-  Endpoint(Address address, Port port);
-  Endpoint(const IpAddress& address, Port port);
+  SockAddr(Address address, Port port);
+  SockAddr(const IpAddress& address, Port port);
 
   [[nodiscard]] int family() const { return storage_.ss_family; }
   [[nodiscard]] const sockaddr* data() const { return reinterpret_cast<const sockaddr*>(&storage_); }

@@ -80,18 +80,18 @@ Table::Table(const NetfilterSocket& netfilter, std::string name, const std::vect
   int code = commit(netfilter_, new_table(name_, NFT_TABLE_F_OWNER, chains));
   // Kernels have refused an unknown flag with either.
   if (code == EINVAL || code == EOPNOTSUPP) {
-    news_.emplace();
+    monitor_.emplace();
     code = commit(netfilter_, new_table(name_, 0, chains));
   }
   require_created(code);
 }
 
 std::optional<int> Table::alarm() const {
-  return news_ ? std::optional(news_->fd()) : std::nullopt;
+  return monitor_ ? std::optional(monitor_->fd()) : std::nullopt;
 }
 
 bool Table::restore(const std::vector<Chain>& chains) const {
-  news_.value().discard();
+  monitor_.value().discard();
   if (has_table(netfilter_, name_)) {
     return false;
   }

@@ -7,7 +7,7 @@
 
 #include "netns/kernel/netfilter.h"
 #include "netns/kernel/rule.h"
-#include "netns/kernel/table_news.h"
+#include "netns/kernel/table_monitor.h"
 
 namespace ranchshim::netns {
 
@@ -46,7 +46,7 @@ class Table {
 
   const NetfilterSocket& netfilter_;
   std::string name_;
-  std::optional<TableNews> news_;
+  std::optional<TableMonitor> monitor_;
 };
 
 bool has_table(const NetfilterSocket& netfilter, const std::string& name);

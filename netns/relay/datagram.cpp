@@ -67,7 +67,7 @@ Task expire(std::shared_ptr<Flows> flows, std::shared_ptr<Flow> flow) {
 
 // Null where no socket is to be had.
 std::shared_ptr<Flow> flow_of(const std::shared_ptr<Flows>& flows, const Sender& client,
-                              const Endpoint& server) {
+                              const SockAddr& server) {
   auto& known = flows->by_client;
   if (const auto found = known.find(client); found != known.end()) {
     return found->second;
@@ -89,7 +89,7 @@ std::shared_ptr<Flow> flow_of(const std::shared_ptr<Flows>& flows, const Sender&
   return flow;
 }
 
-void pass_one(const std::shared_ptr<Flows>& flows, int listener, const Endpoint& server) {
+void pass_one(const std::shared_ptr<Flows>& flows, int listener, const SockAddr& server) {
   const auto datagram = Sender::receive(listener);
   if (const auto flow = datagram ? flow_of(flows, datagram->sender, server) : nullptr) {
     flow->last_used = Clock::now();
@@ -103,7 +103,7 @@ void pass_one(const std::shared_ptr<Flows>& flows, int listener, const Endpoint&
 DatagramRelay::DatagramRelay(std::shared_ptr<Hub> hub, std::size_t limit)
     : flows_(std::make_shared<Flows>(Flows{std::move(hub), limit})) {}
 
-void DatagramRelay::serve(int listener, const Endpoint& server) const {
+void DatagramRelay::serve(int listener, const SockAddr& server) const {
   Sender::prepare(listener);
   flows_->hub->watch(listener, [flows = flows_, listener, server] { pass_one(flows, listener, server); });
 }

@@ -12,7 +12,7 @@ class DatagramRelay {
   // Past `limit` clients, the one that has been silent longest is forgotten.
   DatagramRelay(std::shared_ptr<Hub> hub, std::size_t limit);
 
-  void serve(int listener, const Endpoint& server) const;
+  void serve(int listener, const SockAddr& server) const;
 
   struct Flows;
 

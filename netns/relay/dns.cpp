@@ -43,7 +43,7 @@ struct Query {
 };
 
 struct Resolver {
-  Endpoint endpoint;
+  SockAddr endpoint;
   bool is_silent = false;
 };
 
@@ -113,7 +113,7 @@ Task await_answer(std::shared_ptr<Service> service, std::shared_ptr<Query> query
 
 // A socket for each query and resolver: the source port stays unguessable, and a closed port is noticed.
 bool ask(const std::shared_ptr<Service>& service, const std::shared_ptr<Query>& query, Resolver& resolver) {
-  const Endpoint& server = resolver.endpoint;
+  const SockAddr& server = resolver.endpoint;
   Socket& socket = query->sockets.emplace_back(service->hub);
   if (!socket.adopt(service->hub->open_socket(Side::node, server.family(), SOCK_DGRAM)) ||
       connect(socket.fd(), server.data(), server.size()) < 0 ||
@@ -165,10 +165,10 @@ void take_query(const std::shared_ptr<Service>& service, int listener) {
 
 }  // namespace
 
-void serve_dns_queries(const std::shared_ptr<Hub>& hub, int listener, const std::vector<Endpoint>& resolvers,
+void serve_dns_queries(const std::shared_ptr<Hub>& hub, int listener, const std::vector<SockAddr>& resolvers,
                        std::size_t limit) {
   const auto service = std::make_shared<Service>(Service{hub, {}, limit});
-  for (const Endpoint& endpoint : resolvers) {
+  for (const SockAddr& endpoint : resolvers) {
     service->resolvers.push_back({endpoint});
   }
   hub->watch(listener, [service, listener] { take_query(service, listener); });

@@ -10,7 +10,7 @@
 namespace ranchshim::netns {
 
 // Past `limit` open queries, the oldest is given up: a dead domain must not starve the others.
-void serve_dns_queries(const std::shared_ptr<Hub>& hub, int listener, const std::vector<Endpoint>& resolvers,
+void serve_dns_queries(const std::shared_ptr<Hub>& hub, int listener, const std::vector<SockAddr>& resolvers,
                        std::size_t limit);
 
 }  // namespace ranchshim::netns

@@ -10,7 +10,7 @@
 
 #include "netns/kernel/namespace.h"
 #include "netns/kernel/socket.h"
-#include "netns/network.h"
+#include "netns/settings.h"
 
 namespace boost::asio {
 class io_context;
@@ -23,7 +23,7 @@ enum class Side { node, tenant };
 // Where a relay sends what it gets.
 struct Destination {
   Side side = Side::tenant;
-  std::vector<Endpoint> endpoints;  // tried in order
+  std::vector<SockAddr> endpoints;  // tried in order
 };
 
 // Coroutines share it, so it outlives the Network. After stop() they find their sockets closed, and end.

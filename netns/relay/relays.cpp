@@ -13,7 +13,7 @@ constexpr Port dns_port = 53;
 
 sys::Fd bind_resolver(const Namespace& tenant, int type) {
   sys::Fd listener = tenant.open_socket(AF_INET, type | SOCK_NONBLOCK);
-  const Endpoint local(resolver_address, dns_port);
+  const SockAddr local(resolver_address, dns_port);
   sys::check(bind(listener.get(), local.data(), local.size()), "bind the tenant's DNS relay");
   if (type == SOCK_STREAM) {
     sys::check(listen(listener.get(), SOMAXCONN), "listen for the tenant's DNS queries");
@@ -24,7 +24,7 @@ sys::Fd bind_resolver(const Namespace& tenant, int type) {
 }  // namespace
 
 Relays::Relays(boost::asio::io_context& io, const Namespace& tenant, const Claims& claims,
-               const Settings& settings)
+               const NetworkSettings& settings)
     : claims_(claims),
       dns_datagrams_(bind_resolver(tenant, SOCK_DGRAM)),
       dns_streams_(bind_resolver(tenant, SOCK_STREAM)),
@@ -59,7 +59,7 @@ void Relays::serve_ports() const {
     }
     // Programs trust their loopback, so only a port that is closed to the network may lead there.
     const bool is_private = mapping.host_ip && mapping.host_ip->is_loopback();
-    const Endpoint server(is_private ? Address::of(127, 0, 0, 1) : claims_.address(), *mapping.tenant_port);
+    const SockAddr server(is_private ? Address::of(127, 0, 0, 1) : claims_.address(), *mapping.tenant_port);
     port.open();
     if (mapping.protocol == Protocol::tcp) {
       streams.serve(port.fd(), {Side::tenant, {server}});
@@ -70,7 +70,7 @@ void Relays::serve_ports() const {
 }
 
 void Relays::serve_dns(const std::vector<IpAddress>& resolvers) const {
-  std::vector<Endpoint> endpoints;
+  std::vector<SockAddr> endpoints;
   endpoints.reserve(resolvers.size());
   for (const IpAddress& resolver : resolvers) {
     endpoints.emplace_back(resolver, dns_port);

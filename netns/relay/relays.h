@@ -4,9 +4,13 @@
 #include <functional>
 #include <memory>
 
-#include "netns/claims.h"
+#include "netns/claims/claims.h"
 #include "netns/kernel/namespace.h"
-#include "netns/network.h"
+#include "netns/settings.h"
+
+namespace boost::asio {
+class io_context;
+}
 
 namespace ranchshim::netns {
 
@@ -22,7 +26,7 @@ class Relays {
  public:
   // `tenant` and `claims` must outlive this object.
   Relays(boost::asio::io_context& io, const Namespace& tenant, const Claims& claims,
-         const Settings& settings);
+         const NetworkSettings& settings);
   Relays(const Relays&) = delete;
   Relays& operator=(const Relays&) = delete;
   ~Relays() { stop(); }

@@ -151,7 +151,7 @@ Task pump(std::shared_ptr<Connection> connection, Socket& from, Socket& to, Side
   connection->abort();
 }
 
-asio::awaitable<bool> connect_to(Connection& connection, Side side, const Endpoint& endpoint, bool is_last) {
+asio::awaitable<bool> connect_to(Connection& connection, Side side, const SockAddr& endpoint, bool is_last) {
   Socket& server = connection.server;
   if (!server.adopt(connection.pool->hub->open_socket(side, endpoint.family(), SOCK_STREAM))) {
     co_return false;
@@ -173,7 +173,7 @@ asio::awaitable<bool> connect_to(Connection& connection, Side side, const Endpoi
 Task carry(std::shared_ptr<Connection> connection, Destination destination) {
   const Side far = destination.side;
   const Side near = far == Side::tenant ? Side::node : Side::tenant;
-  for (const Endpoint& endpoint : destination.endpoints) {
+  for (const SockAddr& endpoint : destination.endpoints) {
     const bool connected =
         co_await connect_to(*connection, far, endpoint, &endpoint == &destination.endpoints.back());
     if (connected) {

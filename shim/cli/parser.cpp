@@ -3,14 +3,14 @@
 #include <CLI/CLI.hpp>
 #include <sstream>
 
+#include "shim/cli/command_table.h"
 #include "shim/cli/grammar.h"
-#include "shim/cli/table.h"
-#include "shim/exit_status.h"
-#include "shim/output/log.h"
-#include "shim/output/print.h"
+#include "shim/runtime/log.h"
+#include "shim/runtime/print.h"
 #include "sys/process.h"
 #include "sys/text.h"
-#include "tenants/plan/container_volumes.h"
+#include "tenants/spec/container_volumes.h"
+#include "tenants/state/exit_status.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -90,7 +90,7 @@ class CommandLine {
       std::ostringstream text;
       app_.exit(request, text);
       print(text.str());
-      return exit_status::success;
+      return tenants::exit_status::success;
     } catch (const CLI::ParseError& error) {
       return usage_error(explain(error));
     }
@@ -104,8 +104,8 @@ class CommandLine {
     return actions_.at(static_cast<std::size_t>(chosen() - commands_.data()))(workload);
   }
 
-  [[nodiscard]] int status_for(int own_status) const {
-    return chosen() != nullptr && chosen()->runs_a_workload ? exit_status::refused : own_status;
+  [[nodiscard]] int status_for(int launcher_status) const {
+    return chosen() != nullptr && chosen()->runs_a_workload ? tenants::exit_status::refused : launcher_status;
   }
 
   [[nodiscard]] Grammar grammar() const {
@@ -154,7 +154,7 @@ class CommandLine {
     log::error(sys::Error(message, chosen() == nullptr
                                        ? "see ranchshim --help"
                                        : fmt::format("see ranchshim {} --help", chosen()->name)));
-    return status_for(exit_status::usage);
+    return status_for(tenants::exit_status::usage);
   }
 
   CLI::App app_{
@@ -187,13 +187,13 @@ int run_command_line(std::vector<std::string> arguments) {
     return command_line.run(std::move(arguments));
   } catch (const tenants::CommandError& error) {
     log::error(error);
-    return exit_status::of(error);
+    return tenants::exit_status::of(error);
   } catch (const sys::Error& error) {
     log::error(error);
   } catch (const std::exception& error) {
     log::error(sys::Error(error.what()));
   }
-  return command_line.status_for(exit_status::failure);
+  return command_line.status_for(tenants::exit_status::failure);
 }
 
 }  // namespace ranchshim::shim

@@ -3,15 +3,15 @@
 #include <array>
 
 #include "shim/doctor/checks/checks.h"
-#include "shim/doctor/overlay_trial.h"
-#include "shim/output/log.h"
+#include "shim/doctor/kernel/overlay_trial.h"
+#include "shim/runtime/log.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
 
 enum class When { on_request, at_each_launch };
 
-struct Check {
+struct CheckRow {
   std::string_view id;
   Verdict (*make)(const Subject&);
   When when = When::on_request;
@@ -25,11 +25,11 @@ bool cannot_load_modules(const Subject& subject) {
 
 // Elsewhere a mesh is unlikely, and a launch too short to spend time on one.
 bool is_kubernetes_or_in_pod(const Subject& subject) {
-  return subject.runs_kubernetes() || subject.here.environment.contains("KUBERNETES_SERVICE_HOST");
+  return subject.runs_kubernetes() || subject.host.environment.contains("KUBERNETES_SERVICE_HOST");
 }
 
 // A launch finds out about privileges, cgroups and forwarding by itself.
-constexpr auto checks = std::to_array<Check>({
+constexpr auto checks = std::to_array<CheckRow>({
     {"privileges", check_privileges},
     {"namespaces", check_namespaces, When::at_each_launch},
     {"cgroup-mode", check_cgroup_mode},
@@ -64,7 +64,7 @@ constexpr auto checks = std::to_array<Check>({
 });
 
 // One check's trouble hides no other's result.
-Verdict make(const Check& check, const Subject& subject) {
+Verdict make(const CheckRow& check, const Subject& subject) {
   try {
     return check.make(subject);
   } catch (const sys::Error& error) {
@@ -87,18 +87,18 @@ std::optional<sys::Error> snapshot_fault(const tenants::Plan& plan) {
 
 }  // namespace
 
-std::vector<Finding> examine(const Subject& subject) {
-  std::vector<Finding> findings;
+std::vector<CheckResult> examine(const Subject& subject) {
+  std::vector<CheckResult> findings;
   findings.reserve(checks.size());
-  for (const Check& check : checks) {
+  for (const CheckRow& check : checks) {
     findings.push_back({check.id, make(check, subject)});
   }
   return findings;
 }
 
-void require_fit_host(const tenants::Plan& plan, const tenants::Surroundings& here) {
-  const Subject subject{here, {&plan, 1}};
-  for (const Check& check : checks) {
+void require_fit_host(const tenants::Plan& plan, const tenants::Host& host) {
+  const Subject subject{host, {&plan, 1}};
+  for (const CheckRow& check : checks) {
     if (check.when != When::at_each_launch) {
       continue;
     }
@@ -112,12 +112,12 @@ void require_fit_host(const tenants::Plan& plan, const tenants::Surroundings& he
   }
 }
 
-void warn_of_host(const tenants::Plan& plan, const tenants::Surroundings& here) {
+void warn_of_host(const tenants::Plan& plan, const tenants::Host& host) {
   if (const auto fault = plan.record ? snapshot_fault(plan) : std::nullopt) {
     log::warn(*fault);
   }
-  const Subject subject{here, {&plan, 1}};
-  for (const Check& check : checks) {
+  const Subject subject{host, {&plan, 1}};
+  for (const CheckRow& check : checks) {
     if (check.concerns == nullptr || !check.concerns(subject)) {
       continue;
     }

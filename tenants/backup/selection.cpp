@@ -1,8 +1,8 @@
 #include "tenants/backup/selection.h"
 
+#include "tenants/distro/profile.h"
 #include "tenants/places.h"
-#include "tenants/profiles/profile.h"
-#include "tenants/storage/layout.h"
+#include "tenants/rootfs/mount_plan.h"
 
 namespace ranchshim::tenants {
 namespace {

@@ -13,7 +13,7 @@
 #include "sys/path.h"
 #include "tenants/config/origins.h"
 #include "tenants/config/supervision.h"
-#include "tenants/profiles/generate.h"
+#include "tenants/distro/generate.h"
 
 namespace ranchshim::tenants {
 

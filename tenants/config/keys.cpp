@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "netns/network.h"
+#include "netns/settings.h"
 #include "tenants/config/kubernetes.h"
 #include "tenants/config/readers.h"
 #include "tenants/config/shapes.h"

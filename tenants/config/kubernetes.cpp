@@ -2,7 +2,7 @@
 
 #include "netns/address.h"
 #include "sys/text.h"
-#include "tenants/profiles/kubeconfig.h"
+#include "tenants/distro/kubeconfig.h"
 
 namespace ranchshim::tenants {
 namespace {

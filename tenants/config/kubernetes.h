@@ -4,7 +4,7 @@
 #include <string>
 
 #include "tenants/config/value.h"
-#include "tenants/profiles/generate.h"
+#include "tenants/distro/generate.h"
 
 namespace ranchshim::tenants {
 

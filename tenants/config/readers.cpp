@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "netns/allocation.h"
 #include "sys/text.h"
 #include "tenants/name.h"
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "sys/printable.h"
 #include "sys/text.h"
 
 namespace ranchshim::tenants {

@@ -1,6 +1,6 @@
 # messages.cpp by itself, so that a fuzzer's build need not compile all of shim/.
 fuzz_targets = declare_dependency(
-  sources: files('../../shim/messages.cpp', 'targets.cpp'),
+  sources: files('../../shim/runtime/messages.cpp', 'targets.cpp'),
   dependencies: [cgroups_dep, netns_dep],
 )
 fuzz_seeds = meson.current_source_dir() / 'seeds'

@@ -9,7 +9,7 @@
 #include "cgroups/meter.h"
 #include "netns/allocation.h"
 #include "netns/resolv_conf.h"
-#include "shim/messages.h"
+#include "shim/runtime/messages.h"
 #include "sys/mountinfo.h"
 #include "sys/text.h"
 #include "sys/units.h"

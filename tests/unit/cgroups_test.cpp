@@ -36,7 +36,7 @@ Files files_of(const Limits& limits, Mode mode) {
 // Plain files laid out as a cgroup2 mount in which we are at `own`.
 class FakeV2 : public test::Scratch {
  public:
-  explicit FakeV2(sys::Path own = "pod/container") : own_(std::move(own)) {
+  explicit FakeV2(sys::Path own = "pod/container") : state_dir_(std::move(own)) {
     write("cgroup.controllers", "cpuset cpu io memory pids\n");
     set("cgroup.controllers", "cpuset cpu memory\n");
     set("cgroup.events", "populated 1\n");
@@ -44,15 +44,16 @@ class FakeV2 : public test::Scratch {
     set("cpuset.cpus.effective", "0-4095\n");
   }
 
-  void set(const std::string& file, std::string_view text) const { write(own_ / file, text); }
+  void set(const std::string& file, std::string_view text) const { write(state_dir_ / file, text); }
 
-  [[nodiscard]] Home home(Surroundings surroundings = {.container = true}, const sys::Path& leaf = {}) const {
-    const Hierarchy unified{.unified = true, .top = path(), .dir = sys::normal(path() / own_ / leaf)};
+  [[nodiscard]] Home home(Placement surroundings = {.has_namespace = true},
+                          const sys::Path& leaf = {}) const {
+    const Hierarchy unified{.unified = true, .top = path(), .dir = sys::normal(path() / state_dir_ / leaf)};
     return {{Mode::v2, {unified}}, surroundings};
   }
 
  private:
-  sys::Path own_;
+  sys::Path state_dir_;
 };
 
 std::string refusal(const Home& home, const Limits& limits, std::vector<std::string_view> controllers = {}) {
@@ -217,7 +218,7 @@ TEST_CASE("processes from another PID namespace are refused even in a container"
 }
 
 TEST_CASE("under systemd a login session needs a scope, and our own unit needs delegation") {
-  constexpr Surroundings systemd{.systemd = true};
+  constexpr Placement systemd{.systemd = true};
   const FakeV2 session("user.slice/session-1.scope");
   CHECK(session.home(systemd).needs_scope());
   CHECK(session.home(systemd).has("pids"));

@@ -2,7 +2,7 @@ catch_main = static_library('catch_main', 'main.cpp', override_options: ['optimi
 
 # One program for each folder, so that a change rebuilds and relinks little.
 unit_tests = {
-  'profiles': [profiles_dep, files('profile_data_test.cpp', 'profile_settings_test.cpp')],
+  'profiles': [tenants_dep, files('profile_data_test.cpp', 'profile_settings_test.cpp')],
   'cgroups': [cgroups_dep, files('cgroups_test.cpp')],
   'netns': [netns_dep, files('netns_test.cpp')],
   'parsers': [fuzz_targets, files('parsers_test.cpp')],

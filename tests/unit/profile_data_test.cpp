@@ -1,8 +1,8 @@
 // Reading what a tenant wrote: its datastore and its kubeconfig.
 #include <catch2/catch.hpp>
 
-#include "tenants/profiles/kubeconfig.h"
-#include "tenants/profiles/start_findings.h"
+#include "tenants/distro/kubeconfig.h"
+#include "tenants/distro/start_findings.h"
 #include "tests/unit/scratch.h"
 
 namespace ranchshim::tenants {

@@ -2,7 +2,7 @@
 #include <catch2/catch.hpp>
 #include <set>
 
-#include "tenants/profiles/generate.h"
+#include "tenants/distro/generate.h"
 #include "tests/unit/scratch.h"
 
 namespace ranchshim::tenants {
@@ -15,7 +15,7 @@ using Words = std::vector<std::string>;
 struct Case {
   std::string_view profile = "k3s";
   KubernetesConfig config;
-  OwnSettings own;
+  UserSettings own;
   TenantFacts facts;
 
   void config_yaml(std::string_view text) {
@@ -33,17 +33,17 @@ struct Case {
   }
 
   // Reads the generated text back in k3s's order: config.yaml, the user's drop-ins, ours.
-  [[nodiscard]] Words read(std::string_view key, std::string_view own_drop_in = {}) const {
-    Settings settings = own.has_config_yaml ? own.files : Settings{};
+  [[nodiscard]] Words read(std::string_view key, std::string_view user_drop_in = {}) const {
+    DistroSettings settings = own.has_config_yaml ? own.files : DistroSettings{};
     for (const SettingsFile& file : generate().files) {
       if (file.path.has_parent_path()) {
-        settings.add_file(std::exchange(own_drop_in, {}), "drop-in");
+        settings.add_file(std::exchange(user_drop_in, {}), "drop-in");
       }
       settings.add_file(to_settings_file(file.settings), "generated");
     }
-    settings.add_file(own_drop_in, "drop-in");
+    settings.add_file(user_drop_in, "drop-in");
     Words words;
-    for (const Settings::Value& value : settings.all(key)) {
+    for (const DistroSettings::Value& value : settings.all(key)) {
       words.push_back(value.text);
     }
     return words;
@@ -235,7 +235,9 @@ TEST_CASE("an agent gets no server settings") {
 }
 
 TEST_CASE("a settings file that cannot be read is an error with its place") {
-  const auto error = [](std::string_view text) { return error_of([&] { Settings().add_file(text, "f"); }); };
+  const auto error = [](std::string_view text) {
+    return error_of([&] { DistroSettings().add_file(text, "f"); });
+  };
   CHECK_THAT(error("a: 1\n b: 2\n"), Contains("f:2"));
   CHECK_THAT(error("- a"), Contains("not a mapping"));
   CHECK_THAT(error("a: &loop [*loop]"), Contains("too deep"));

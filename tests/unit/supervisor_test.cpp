@@ -3,9 +3,9 @@
 
 #include <catch2/catch.hpp>
 
-#include "shim/supervisor/memory_room.h"
-#include "shim/supervisor/strain.h"
-#include "tenants/profiles/signatures.h"
+#include "shim/launcher/gate/memory_room.h"
+#include "shim/launcher/load/bottleneck.h"
+#include "tenants/distro/signatures.h"
 
 namespace ranchshim::shim {
 namespace {

@@ -8,8 +8,8 @@
 #include "sys/files.h"
 #include "sys/lock.h"
 #include "sys/mountinfo.h"
+#include "sys/printable.h"
 #include "sys/process.h"
-#include "sys/text.h"
 #include "sys/units.h"
 #include "tests/unit/scratch.h"
 
@@ -60,7 +60,8 @@ TEST_CASE("a printed quantity reads back the same") {
 }
 
 TEST_CASE("control characters are spelt out and accents are kept") {
-  CHECK(printable("a\x1b[2J\nb\xc2\x9b caf\xc3\xa9") == "a\\x1b[2J\\x0ab\\x9b caf\xc3\xa9");
+  CHECK(printable("a\x1b[2J\r\nb\xc2\x9b \x9b caf\xc3\xa9\xc3") ==
+        "a\\x1b[2J\\x0d\\x0ab\\xc2\\x9b \\x9b caf\xc3\xa9\\xc3");
 }
 
 TEST_CASE("a path is within another by whole names") {

@@ -1,16 +1,16 @@
 #include <catch2/catch.hpp>
 #include <set>
 
-#include "shim/messages.h"
-#include "shim/output/plan_report.h"
-#include "shim/supervisor/backoff.h"
-#include "shim/supervisor/diagnosis.h"
+#include "shim/cli/reports/plan_report.h"
+#include "shim/launcher/diagnosis.h"
+#include "shim/runtime/backoff.h"
+#include "shim/runtime/messages.h"
 #include "tenants/config/files.h"
 #include "tenants/config/load.h"
-#include "tenants/plan/conflicts.h"
-#include "tenants/plan/generated.h"
-#include "tenants/plan/ports.h"
-#include "tenants/profiles/signatures.h"
+#include "tenants/distro/signatures.h"
+#include "tenants/spec/conflicts.h"
+#include "tenants/spec/generated.h"
+#include "tenants/spec/ports.h"
 #include "tests/unit/scratch.h"
 
 namespace ranchshim::tenants {
@@ -20,17 +20,17 @@ using Catch::Contains;
 using test::error_of;
 using namespace std::chrono_literals;
 
-Surroundings in_a_pod() {
-  Surroundings here;
-  here.hostname = "pod-0";
-  here.workdir = "/";
-  here.runtime_dir = "/run/ranchshim";
-  return here;
+Host in_a_pod() {
+  Host host;
+  host.hostname = "pod-0";
+  host.workdir = "/";
+  host.runtime_dir = "/run/ranchshim";
+  return host;
 }
 
 Plan plan_of(std::string_view toml, const std::vector<Override>& overrides = {},
-             const Surroundings& here = in_a_pod()) {
-  return make_plan(parse_config(toml, "t.toml", overrides), here);
+             const Host& host = in_a_pod()) {
+  return make_plan(parse_config(toml, "t.toml", overrides), host);
 }
 
 std::string report_of(std::string_view toml, const std::vector<Override>& overrides = {}) {
@@ -119,7 +119,7 @@ TEST_CASE("a directory of tenant files leaves out backups and a ConfigMap's inne
 }
 
 TEST_CASE("a tenant is in place when it has no name or its launcher is PID 1") {
-  Surroundings as_entrypoint = in_a_pod();
+  Host as_entrypoint = in_a_pod();
   as_entrypoint.is_pid_one = true;
   CHECK(plan_of("").mounts.in_place);
   CHECK(plan_of("name = 'a'", {}, as_entrypoint).hostname == "pod-0");
@@ -237,12 +237,12 @@ TEST_CASE("only an OOM kill that can have ended the workload is blamed") {
     evidence.survived_oom_kills = survived;
     return shim::diagnose(evidence).cause;
   };
-  CHECK(cause(SIGKILL, 0, above, 0) == shim::Cause::oom);
-  CHECK(cause(SIGKILL, 0, node, 0) == shim::Cause::oom);
-  CHECK(cause(0, 1, tenant, 0) == shim::Cause::oom);
-  CHECK(cause(0, 0, tenant, 0) == shim::Cause::exited);
-  CHECK(cause(SIGKILL, 0, tenant, 1) == shim::Cause::signal);
-  CHECK(cause(SIGKILL, 0, inside, 0) == shim::Cause::signal);
+  CHECK(cause(SIGKILL, 0, above, 0) == Cause::oom);
+  CHECK(cause(SIGKILL, 0, node, 0) == Cause::oom);
+  CHECK(cause(0, 1, tenant, 0) == Cause::oom);
+  CHECK(cause(0, 0, tenant, 0) == Cause::exited);
+  CHECK(cause(SIGKILL, 0, tenant, 1) == Cause::signal);
+  CHECK(cause(SIGKILL, 0, inside, 0) == Cause::signal);
 }
 
 TEST_CASE("pauses double up to their limit, with jitter, and a sound run starts them anew") {

@@ -9,7 +9,7 @@
 
 #include "cgroups/home.h"
 #include "shim/doctor/checks/checks.h"
-#include "tenants/plan/memory_need.h"
+#include "tenants/spec/memory_need.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
@@ -59,7 +59,7 @@ Verdict judge(const Subject& subject, std::string_view what, std::uint64_t limit
 Verdict judge_sysctl(const Subject& subject, std::string_view name, std::uint64_t needed) {
   const auto limit = read_sysctl(name);
   if (!limit) {
-    return subject.here.on_host_network ? not_checked(fmt::format("this kernel has no {}", name), {})
+    return subject.host.on_host_network ? not_checked(fmt::format("this kernel has no {}", name), {})
                                         : hidden_by_container(name);
   }
   return judge(subject, name, *limit, needed, sysctl_remedy(name, std::to_string(std::bit_ceil(needed))));
@@ -117,7 +117,7 @@ Verdict check_pids(const Subject& subject) {
   });
   Verdict verdict = worst_of({judge_sysctl(subject, "kernel.pid_max", tasks.node + of_tenants),
                               judge_sysctl(subject, "kernel.threads-max", tasks.node + of_tenants)});
-  if (const auto limit = cgroups::Home::find(subject.here.mounts).pids_above()) {
+  if (const auto limit = cgroups::Home::find(subject.host.mounts).pids_above()) {
     return worst_of({verdict, judge(subject, "the pids limit over the launcher", *limit, of_tenants,
                                     "raise it: TasksMax= under systemd, podPidsLimit in the node's kubelet, "
                                     "--pids-limit for Docker and Podman")});
@@ -126,12 +126,12 @@ Verdict check_pids(const Subject& subject) {
 }
 
 Verdict check_open_files(const Subject& subject) {
-  rlimit own{};
-  sys::check(::getrlimit(RLIMIT_NOFILE, &own), "read the limit on open files");
+  rlimit limit{};
+  sys::check(::getrlimit(RLIMIT_NOFILE, &limit), "read the limit on open files");
   const std::uint64_t each = subject.runs_kubernetes() ? open_files.kubernetes : open_files.plain;
   return worst_of(
       {judge_sysctl(subject, "fs.file-max", need(subject, open_files)),
-       judge(subject, "the hard limit on a process's open files", own.rlim_max, each,
+       judge(subject, "the hard limit on a process's open files", limit.rlim_max, each,
              "raise it: LimitNOFILE=1048576 under systemd, --ulimit nofile=1048576 for Docker and "
              "Podman, `ulimit -n 1048576` in a shell")});
 }
@@ -158,7 +158,7 @@ Verdict check_memory(const Subject& subject) {
   struct sysinfo machine {};
   sys::check(::sysinfo(&machine), "ask for the size of memory");
   const std::uint64_t installed = std::uint64_t{machine.totalram} * machine.mem_unit;
-  const auto ceiling = cgroups::Home::find(subject.here.mounts).ceiling({}).memory;
+  const auto ceiling = cgroups::Home::find(subject.host.mounts).ceiling({}).memory;
   const bool limited = ceiling && ceiling->count < installed;
   const std::uint64_t there = (limited ? ceiling->count : installed) >> 20U;
   const std::uint64_t needed = total(subject, [](const tenants::Plan& plan) {

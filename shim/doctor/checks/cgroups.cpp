@@ -7,7 +7,7 @@
 #include "shim/doctor/checks/checks.h"
 #include "sys/files.h"
 #include "sys/text.h"
-#include "tenants/profiles/version.h"
+#include "tenants/distro/version.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
@@ -43,23 +43,23 @@ Verdict judge_fit(tenants::Version version, cgroups::Mode mode) {
 
 Verdict check_cgroup_mode(const Subject& subject) {
   try {
-    return ok("cgroup " + to_string(cgroups::Home::find(subject.here.mounts).mode()));
+    return ok("cgroup " + to_string(cgroups::Home::find(subject.host.mounts).mode()));
   } catch (const sys::Error& error) {
     return fail(error.what(), error.hint());
   }
 }
 
 Verdict check_cgroup_delegation(const Subject& subject) {
-  const auto home = cgroups::Home::find(subject.here.mounts);
+  const auto home = cgroups::Home::find(subject.host.mounts);
   try {
-    home.require_tenure();
+    home.require_delegation();
   } catch (const sys::Error& error) {
     return fail(error.what(), error.hint());
   }
   if (!home.needs_scope()) {
     return ok("a launcher can make cgroups beneath its own");
   }
-  if (!is_on_path("systemd-run", subject.here.environment)) {
+  if (!is_on_path("systemd-run", subject.host.environment)) {
     return fail("systemd owns this cgroup, and systemd-run is not on PATH",
                 "put it on PATH, or start ranchshim from a service with Delegate=yes");
   }
@@ -67,7 +67,7 @@ Verdict check_cgroup_delegation(const Subject& subject) {
 }
 
 Verdict check_cgroup_controllers(const Subject& subject) {
-  const auto home = cgroups::Home::find(subject.here.mounts);
+  const auto home = cgroups::Home::find(subject.host.mounts);
   for (const tenants::Plan& plan : subject.plans) {
     try {
       home.require_controllers(plan.config.resources, plan.controllers);
@@ -82,7 +82,7 @@ Verdict check_rancher_version(const Subject& subject) {
   std::optional<Verdict> worst;
   for (const tenants::Plan& plan : subject.plans) {
     if (const auto version = tenants::rancher_version(*plan.profile, plan.workload.environment)) {
-      Verdict verdict = judge_fit(*version, cgroups::Home::find(subject.here.mounts).mode());
+      Verdict verdict = judge_fit(*version, cgroups::Home::find(subject.host.mounts).mode());
       if (!worst || verdict.level > worst->level) {
         worst = std::move(verdict);
       }

@@ -1,8 +1,8 @@
 // The checks, by the file that holds them. doctor.cpp has their table. None of them changes anything.
 #pragma once
 
-#include "shim/doctor/subject.h"
-#include "shim/doctor/verdict.h"
+#include "shim/doctor/checks/subject.h"
+#include "shim/doctor/checks/verdict.h"
 
 namespace ranchshim::shim::doctor {
 

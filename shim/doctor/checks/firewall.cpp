@@ -2,9 +2,9 @@
 // override those.
 #include "netns/names.h"
 #include "shim/doctor/checks/checks.h"
-#include "shim/doctor/interception.h"
-#include "shim/doctor/modules.h"
-#include "shim/doctor/ruleset.h"
+#include "shim/doctor/kernel/interception.h"
+#include "shim/doctor/kernel/modules.h"
+#include "shim/doctor/kernel/ruleset.h"
 
 namespace ranchshim::shim::doctor {
 namespace {

@@ -8,10 +8,10 @@
 #include <array>
 
 #include "shim/doctor/checks/checks.h"
-#include "shim/doctor/modules.h"
-#include "shim/privilege.h"
+#include "shim/doctor/kernel/modules.h"
+#include "shim/runtime/privilege.h"
 #include "sys/files.h"
-#include "tenants/profiles/version.h"
+#include "tenants/distro/version.h"
 
 namespace ranchshim::shim::doctor {
 namespace {

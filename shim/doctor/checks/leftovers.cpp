@@ -5,10 +5,10 @@
 
 #include "cgroups/claim.h"
 #include "cgroups/home.h"
-#include "netns/labels.h"
+#include "netns/claims/labels.h"
 #include "netns/names.h"
 #include "shim/doctor/checks/checks.h"
-#include "shim/doctor/ruleset.h"
+#include "shim/doctor/kernel/ruleset.h"
 #include "sys/files.h"
 #include "sys/text.h"
 
@@ -21,7 +21,7 @@ struct Leftovers {
 };
 
 void find_cgroups(const Subject& subject, Leftovers& found) {
-  const auto home = cgroups::Home::find(subject.here.mounts);
+  const auto home = cgroups::Home::find(subject.host.mounts);
   std::string folders;
   for (const cgroups::Hierarchy& hierarchy : home.hierarchies()) {
     for (const sys::Path& tree : cgroups::abandoned_trees(hierarchy)) {

@@ -135,7 +135,7 @@ Verdict check_port_ranges(const Subject& subject) {
   // Each network namespace has its own.
   return warn(
       message,
-      subject.here.on_host_network
+      subject.host.on_host_network
           ? sysctl_remedy(setting, ports)
           : fmt::format("in this container, run `sysctl -w {}={}`, and keep it in the container's sysctls",
                         setting, ports));
@@ -146,7 +146,7 @@ Verdict check_forwarding(const Subject& subject) {
   if (read_sysctl(setting) != 0U) {
     return ok("IPv4 forwarding is on");
   }
-  if (subject.here.on_host_network) {
+  if (subject.host.on_host_network) {
     return fail("IPv4 forwarding is off on the host network", sysctl_remedy(setting, "1"));
   }
   if (::access("/proc/sys/net/ipv4/ip_forward", W_OK) == 0) {

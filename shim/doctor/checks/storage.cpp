@@ -12,10 +12,10 @@
 #include <set>
 
 #include "shim/doctor/checks/checks.h"
-#include "shim/doctor/modules.h"
-#include "shim/doctor/overlay_trial.h"
+#include "shim/doctor/kernel/modules.h"
+#include "shim/doctor/kernel/overlay_trial.h"
 #include "sys/files.h"
-#include "tenants/plan/container_storage.h"
+#include "tenants/spec/container_storage.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
@@ -69,7 +69,7 @@ std::optional<Verdict> judge_snapshots(const Subject& subject, const Disk& disk)
   std::set<const sys::MountEntry*> tried;
   for (const tenants::Plan* plan : disk.plans) {
     const auto folder = tenants::overlay_snapshot_folder(*plan);
-    if (!folder || !tried.insert(sys::mount_holding(subject.here.mounts, *folder)).second) {
+    if (!folder || !tried.insert(sys::mount_holding(subject.host.mounts, *folder)).second) {
       continue;
     }
     if (presence_of(overlay_module) != Presence::active) {
@@ -85,7 +85,7 @@ std::optional<Verdict> judge_snapshots(const Subject& subject, const Disk& disk)
 
 Verdict judge_filesystem(const Subject& subject, const Disk& disk) {
   const struct statfs status = inspect(disk.folder);
-  const sys::MountEntry* mount = sys::mount_holding(subject.here.mounts, disk.folder);
+  const sys::MountEntry* mount = sys::mount_holding(subject.host.mounts, disk.folder);
   const std::string place =
       fmt::format("{} is on {}", disk.folder, mount != nullptr ? mount->type : "a filesystem");
   const std::string remedy = "mount an ext4 or XFS volume there, or point storage.data_dir at one";

@@ -1,0 +1,37 @@
+// What a tenant's network is made from, and what it counts.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "netns/address.h"
+#include "sys/error.h"
+
+namespace ranchshim::netns {
+
+inline constexpr std::uint32_t min_mtu = 576;
+inline constexpr std::uint32_t max_mtu = 65535;
+
+struct NetworkSettings {
+  std::optional<std::uint32_t> mtu{};  // none: the uplink's
+  std::vector<IpAddress> resolvers{};  // empty: every lookup fails at once
+  std::vector<Port> allow_node_ports{};
+  std::vector<Subnet> deny{};
+  // The tenant's cluster and service ranges. Clients from there are source-translated, or the replies
+  // would stay inside.
+  std::vector<Subnet> inner_subnets{};
+  // Whether the filter must hold even while a killed launcher's tenant dies. That takes one more process.
+  bool guards_link = false;
+  // Told of trouble that does not end the run, once for each kind.
+  std::function<void(const sys::Error&)> warn{};
+};
+
+// Bytes to and from the tenant in this run, over its link and through the relays.
+struct Traffic {
+  std::uint64_t bytes_in = 0;
+  std::uint64_t bytes_out = 0;
+};
+
+}  // namespace ranchshim::netns

@@ -1,0 +1,20 @@
+#include "shim/cli/commands/commands.h"
+#include "shim/cli/reports/plan_report.h"
+#include "shim/runtime/log.h"
+#include "shim/runtime/print.h"
+#include "tenants/spec/fleet.h"
+#include "tenants/state/exit_status.h"
+
+namespace ranchshim::shim {
+
+int check(const CheckOptions& options) {
+  const std::vector<sys::Path> paths(options.paths.begin(), options.paths.end());
+  const tenants::Fleet fleet = tenants::plan_fleet(paths, tenants::Host::observe());
+  print(options.json ? plans_as_json(fleet.plans) : plans_as_text(fleet.plans));
+  for (const sys::Error& error : fleet.errors) {
+    log::error(error);
+  }
+  return fleet.errors.empty() ? tenants::exit_status::success : tenants::exit_status::failure;
+}
+
+}  // namespace ranchshim::shim

@@ -1,0 +1,40 @@
+// The tenants that `up` is asked to run, as their files stood at one moment.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cgroups/home.h"
+#include "sys/error.h"
+#include "sys/path.h"
+#include "sys/units.h"
+#include "tenants/spec/neighbours.h"
+
+namespace ranchshim::shim {
+
+struct DesiredTenant {
+  std::string name;
+  sys::Path file;
+  std::string text;
+  // The same for files that differ only in comments, layout or the order of keys.
+  std::string fingerprint;
+  sys::Path data_dir;
+  bool picks = false;  // an address or a range, at its next start
+  sys::Duration stop_timeout{};
+  // The longest wait before a killed launcher is replaced. None: it is not.
+  std::optional<sys::Duration> backoff_max;
+};
+
+struct DesiredState {
+  std::map<std::string, DesiredTenant> tenants;  // by name
+  // What these files fix, and what every tenant here or beside them has recorded.
+  tenants::Neighbours reserved;
+  // Where there are any, the rest is not to be used.
+  std::vector<sys::Error> errors;
+};
+
+// Changes no more than a preflight does.
+DesiredState read_desired_state(const std::vector<sys::Path>& paths, const cgroups::Home& home);
+
+}  // namespace ranchshim::shim

@@ -1,0 +1,50 @@
+// What a launcher holds for its whole life: the tenant's data directory, name, address and ports.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <optional>
+
+#include "cgroups/home.h"
+#include "netns/claims/claims.h"
+#include "shim/launcher/id_claim.h"
+#include "shim/launcher/locked_state.h"
+#include "tenants/spec/plan.h"
+#include "tenants/state/runtime_entry.h"
+
+namespace ranchshim::shim {
+
+class HeldReservation {
+ public:
+  // On return the identity is durable. A refusal leaves nothing behind: whatever can be refused is
+  // claimed before a new data directory is made.
+  HeldReservation(tenants::Plan plan, LockedState stored, cgroups::Home home);
+
+  [[nodiscard]] const tenants::Plan& plan() const { return plan_; }
+  [[nodiscard]] const cgroups::Home& home() const { return home_; }
+  [[nodiscard]] const tenants::DataDir& data_dir() const { return *data_dir_; }
+  [[nodiscard]] const tenants::RuntimeEntry& entry() const { return entry_; }
+  [[nodiscard]] const netns::Claims& claims() const { return claims_; }
+  [[nodiscard]] const tenants::Identity& identity() const { return identity_; }
+  // Empty unless health.listen is set.
+  [[nodiscard]] const sys::Fd& health_socket() const { return health_socket_; }
+  // The launcher raises its own for the ports that it holds; the workload gets this one back.
+  [[nodiscard]] const rlimit& original_file_limit() const { return original_file_limit_; }
+
+ private:
+  void put_state_on(const sys::Path& volume);
+  void make_data_dir();
+  void save_record(const std::optional<tenants::Identity>& last) const;
+
+  tenants::Plan plan_;
+  cgroups::Home home_;
+  rlimit original_file_limit_;
+  std::optional<tenants::DataDir> data_dir_;
+  tenants::RuntimeEntry entry_;
+  sys::Fd health_socket_;
+  netns::Claims claims_;
+  IdClaim ids_;
+  tenants::Identity identity_;
+};
+
+}  // namespace ranchshim::shim

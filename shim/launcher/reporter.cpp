@@ -1,0 +1,144 @@
+#include "shim/launcher/reporter.h"
+
+#include <unistd.h>
+
+#include "shim/runtime/log.h"
+#include "shim/runtime/notify.h"
+#include "sys/printable.h"
+
+namespace ranchshim::shim {
+
+Reporter::Reporter(sys::Loop& loop, const HeldReservation& held, const Backoff& backoff,
+                   const std::optional<SupervisedRun>& run)
+    : held_(held),
+      backoff_(backoff),
+      run_(run),
+      exits_(held.data_dir().state_dir()),
+      status_(tenants::Status::of(held.identity(), held.plan().mounts.data_dir)),
+      certificates_(loop, status_.data_dir) {
+  status_.launcher_pid = ::getpid();
+  status_.last_exit = exits_.last();
+  metrics_.tenant = status_.name;
+  if (const auto& last = status_.last_exit; last && last->is_failure()) {
+    log::write(log::Level::info, fmt::format("the last run ended badly: {}", last->detail), last->remedy);
+  }
+  if (held.health_socket()) {
+    http_server_.emplace(loop, held.health_socket().get(),
+                         [this](std::string_view path) { return page(path); });
+  }
+}
+
+Reporter::~Reporter() {
+  status_.state = tenants::State::stopped;
+  status_.pid = status_.launcher_pid = std::nullopt;
+  status_.waiting.reset();
+  publish();
+}
+
+void Reporter::enter(tenants::State state) {
+  const Seconds spent = Clock::now() - std::exchange(state_since_, Clock::now());
+  if (status_.state == tenants::State::queued && state == tenants::State::starting) {
+    metrics_.time_queued = spent;
+  } else if (state == tenants::State::ready) {
+    metrics_.time_to_ready = spent;
+    if (!held_.plan().supervision.health.checks.empty()) {
+      log::info("ready after {:.1f}s", spent.count());
+    }
+  }
+  status_.state = state;
+  status_.waiting.reset();
+  status_.pid = run_ ? std::optional(run_->sandbox().pid()) : std::nullopt;
+  publish();
+  notify_systemd(
+      fmt::format("{}STATUS={}", state == tenants::State::ready ? "READY=1\n" : "", to_string(state)));
+  // A start makes and renews certificates. With no check to wait for, the start's own scan is as recent.
+  if (state == tenants::State::ready && !held_.plan().supervision.health.checks.empty()) {
+    certificates_.scan(run_->sandbox().pid());
+  }
+}
+
+void Reporter::note_wait(const tenants::Wait& wait) {
+  if (std::exchange(status_.waiting, wait) != wait) {
+    publish();
+    notify_systemd(fmt::format("STATUS={}: {}", to_string(status_.state), sys::printable(wait.detail)));
+  }
+}
+
+void Reporter::note_start() {
+  exits_.begin_run();
+  log::info("started at {}", to_string(status_.address));
+  certificates_.scan(run_->sandbox().pid());
+}
+
+void Reporter::note_exit(const tenants::Exit& exit) {
+  try {
+    if (http_server_) {
+      metrics_.consumption = present_metrics().consumption;
+      metrics_.consumption.usage.memory = {};
+    }
+  } catch (const sys::Error& error) {
+    log::warn(error);
+  }
+  certificates_.pause();
+  status_.last_exit = exit;
+  if (const auto failure = exits_.end_run(exit)) {
+    log::warn(*failure);
+  }
+  tenants::write_termination_log(exit);
+}
+
+void Reporter::note_restart(tenants::Cause cause) {
+  ++status_.restarts;
+  ++metrics_.restarts[cause];
+}
+
+void Reporter::publish() noexcept {
+  try {
+    held_.entry().publish(status_);
+  } catch (const sys::Error& error) {
+    log::warn(error);
+  }
+}
+
+bool Reporter::in_crash_loop() const {
+  return backoff_.in_crash_loop(run_ ? run_->ready_for() : sys::Duration{});
+}
+
+Metrics Reporter::present_metrics() const {
+  Metrics metrics = metrics_;
+  metrics.state = status_.state;
+  metrics.in_crash_loop = in_crash_loop();
+  metrics.certificate_expiry = certificates_.soonest_expiry();
+  if (status_.state == tenants::State::queued) {
+    metrics.time_queued = Clock::now() - state_since_;
+  }
+  if (run_) {
+    metrics.limits = run_->sandbox().limits();
+    metrics.consumption.add(run_->sandbox().usage(), run_->sandbox().network().traffic());
+  }
+  return metrics;
+}
+
+Page Reporter::page(std::string_view path) const {
+  const tenants::State state = status_.state;
+  const std::string words =
+      fmt::format("{}{}\n", to_string(state), in_crash_loop() ? ", in a crash loop" : "");
+  if (path == "/livez") {
+    return {state == tenants::State::unhealthy || state == tenants::State::backoff || in_crash_loop() ? 503U
+                                                                                                      : 200U,
+            words};
+  }
+  if (path == "/readyz") {
+    return {state == tenants::State::ready ? 200U : 503U, words};
+  }
+  if (path != "/metrics") {
+    return {404, "there are /livez, /readyz and /metrics\n"};
+  }
+  try {
+    return {200, render(present_metrics()), "text/plain; version=0.0.4; charset=utf-8"};
+  } catch (const sys::Error& error) {
+    return {500, fmt::format("{}\n", error.what())};
+  }
+}
+
+}  // namespace ranchshim::shim

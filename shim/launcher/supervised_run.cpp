@@ -1,0 +1,233 @@
+#include "shim/launcher/supervised_run.h"
+
+#include "shim/runtime/log.h"
+#include "tenants/config/concealment.h"
+
+namespace ranchshim::shim {
+
+namespace {
+
+// For what is left of a Kubernetes tenant that has crashed or is backing out. Its pods cannot be given longer
+// without keeping a dead server's container alive, or a neighbour thrashing.
+constexpr sys::Duration short_grace{1500};
+constexpr sys::Duration first_slow_start_report = std::chrono::seconds(15);
+// A sound start logs errors too, and to quote one of those would only mislead.
+constexpr sys::Duration surely_hanging = std::chrono::minutes(2);
+constexpr sys::Duration longest_between_reports = std::chrono::minutes(5);
+
+}  // namespace
+
+SupervisedRun::SupervisedRun(sys::Loop& loop, const HeldReservation& held, const tenants::RunSpec& spec,
+                             Listener listener)
+    : loop_(loop),
+      plan_(held.plan()),
+      home_(held.home()),
+      data_dir_(held.data_dir().root()),
+      listener_(std::move(listener)),
+      logs_(data_dir_, plan_.places().log_files),
+      output_(plan_.profile->is_kubernetes() ? std::make_unique<OutputRelay>(loop, plan_.config.env)
+                                             : nullptr),
+      reset_guard_(held),
+      sandbox_(loop, held, spec, output_ ? output_->inputs() : inherited_output,
+               {[this] { on_started(); }, [this] { on_workload_ended(); }}) {
+  evidence_.is_kubernetes = plan_.profile->is_kubernetes();
+  evidence_.runs_until_stopped = plan_.supervision.runs_until_stopped;
+  evidence_.limits = sandbox_.limits();
+  const sys::Duration timeout = plan_.config.health.start_timeout;
+  start_deadline_.emplace(loop, timeout, [this, timeout] {
+    stop(SIGTERM,
+         {tenants::Cause::start_timeout,
+          fmt::format("not ready after {}: {}", sys::to_string(timeout),
+                      monitor_ ? monitor_->last_failure() : "the workload has not started"),
+          "if it is only slow, raise health.start_timeout; if the check is wrong, set health.check"});
+  });
+}
+
+sys::Duration SupervisedRun::ready_for() const {
+  if (!ready_at_) {
+    return {};
+  }
+  return std::chrono::duration_cast<sys::Duration>(ending_at_.value_or(Clock::now()) - *ready_at_);
+}
+
+void SupervisedRun::on_started() {
+  listener_.on_started();
+  if (ending_at_) {
+    return;
+  }
+  oom_watch_.emplace(loop_, sandbox_);
+  kubeconfig_export_.emplace(loop_, plan_, sandbox_.pid());
+  if (evidence_.is_kubernetes || plan_.supervision.gate.checks_memory) {
+    load_watch_.emplace(loop_, sandbox_, home_, listener_.on_load);
+  }
+  const tenants::HealthPlan& health = plan_.supervision.health;
+  if (health.checks.empty()) {
+    on_ready();
+    return;
+  }
+  const auto on_unhealthy = [this](const std::string& failure) {
+    stop(SIGTERM,
+         {tenants::Cause::unhealthy,
+          fmt::format("{} health checks in a row failed: {}", plan_.supervision.health.failures, failure),
+          "if it was only slow, raise health.failures or health.timeout"});
+  };
+  monitor_.emplace(loop_, sandbox_, health, HealthMonitor::Listener{[this] { on_ready(); }, on_unhealthy});
+  if (const tenants::HealthPlan& repairs = plan_.supervision.repairs; !repairs.checks.empty()) {
+    repairs_.emplace(loop_, sandbox_, repairs, HealthMonitor::Listener{[this] { repairs_.reset(); }, {}});
+  }
+  next_report_.emplace(loop_, first_slow_start_report,
+                       [this] { report_slow_start(first_slow_start_report); });
+}
+
+void SupervisedRun::report_slow_start(sys::Duration after) {
+  tenants::Wait wait{monitor_->last_failure(), ""};
+  const std::vector<tenants::SourcedVerdict> logs = read_logs();
+  const tenants::SourcedVerdict* const found = most_telling(logs);
+  if (found != nullptr && (found->verdict.weight > tenants::LogWeight::error || after >= surely_hanging)) {
+    wait = {fmt::format("{}; {}", wait.detail, quote(*found)), found->verdict.remedy};
+  }
+  log::write(log::Level::info, fmt::format("not ready after {}: {}", sys::to_string(after), wait.detail),
+             wait.remedy);
+  listener_.on_slow_start(wait);
+  const sys::Duration pause = std::min(after, longest_between_reports);
+  next_report_.emplace(loop_, pause, [this, next = after + pause] { report_slow_start(next); });
+}
+
+void SupervisedRun::on_ready() {
+  if (load_watch_) {
+    load_watch_->sample();
+    load_watch_->note_ready();
+  }
+  // That last sample may have made it back out.
+  if (ending_at_) {
+    return;
+  }
+  ready_at_ = Clock::now();
+  repairs_.reset();
+  start_deadline_.reset();
+  next_report_.reset();
+  // A script of the user's that has brought a server up is one.
+  evidence_.runs_until_stopped |= monitor_ && !plan_.config.health.checks;
+  if (monitor_) {
+    reset_guard_.release();
+  }
+  kubeconfig_export_->note_ready();
+  listener_.on_state(tenants::State::ready);
+}
+
+void SupervisedRun::on_workload_ended() {
+  const bool has_crashed = !ending_at_ && evidence_.is_kubernetes;
+  wind_down(tenants::State::stopping);
+  if (has_crashed) {
+    kill_soon();
+  }
+}
+
+void SupervisedRun::back_out() {
+  stop(SIGTERM, {tenants::Cause::stopped, "backed out, since memory thrashed beside ready tenants"});
+  output_deadline_.reset();
+  kill_soon();
+}
+
+void SupervisedRun::kill_soon() {
+  stop_deadline_.emplace(loop_, std::min(short_grace, plan_.config.lifecycle.stop_timeout),
+                         [this] { sandbox_.kill(); });
+}
+
+void SupervisedRun::stop(int signal, Reason reason) {
+  if (load_watch_ && ready_at_ && !ending_at_) {
+    load_watch_->sample();
+  }
+  // First, since Rancher and k3s answer the signal with a fatal line, even one of a lost lease.
+  if (!ending_at_ && reason.cause != tenants::Cause::stopped) {
+    evidence_.logs = read_logs();
+  }
+  sandbox_.signal_workload(signal);
+  if (output_ && !output_deadline_) {
+    output_deadline_.emplace(loop_, plan_.config.lifecycle.stop_timeout + short_grace, [this] {
+      if (output_->abandon()) {
+        log::write(log::Level::warn, "giving up on its last output, which nobody reads");
+      }
+    });
+  }
+  if (ending_at_) {
+    return;
+  }
+  const bool is_failure = reason.cause != tenants::Cause::stopped;
+  if (is_failure) {
+    log::write(log::Level::warn, fmt::format("stopping it: {}", reason.detail));
+  }
+  evidence_.reason = std::move(reason);
+  wind_down(is_failure ? tenants::State::unhealthy : tenants::State::stopping);
+}
+
+// One deadline covers the workload and whatever it leaves behind.
+void SupervisedRun::wind_down(tenants::State state) {
+  if (ending_at_) {
+    return;
+  }
+  ending_at_ = Clock::now();
+  evidence_.survived_oom_kills = oom_watch_ ? oom_watch_->survived() : 0;
+  oom_watch_.reset();
+  monitor_.reset();
+  repairs_.reset();
+  start_deadline_.reset();
+  next_report_.reset();
+  if (load_watch_) {
+    load_watch_->end();
+  }
+  const sys::Duration timeout = plan_.config.lifecycle.stop_timeout;
+  stop_deadline_.emplace(loop_, timeout, [this, timeout] {
+    log::write(log::Level::warn, fmt::format("killing what is left after {}", sys::to_string(timeout)),
+               "if it needs longer to end cleanly, raise lifecycle.stop_timeout");
+    evidence_.killed_after = timeout;
+    sandbox_.kill();
+  });
+  listener_.on_state(state);
+}
+
+void SupervisedRun::conclude(sys::ExitStatus init_status,
+                             const std::function<void(const tenants::Exit&)>& on_exit) {
+  init_is_gone_ = true;
+  std::optional<tenants::Exit> failure;
+  try {
+    evidence_.status = sandbox_.conclude(init_status);
+    wind_down(tenants::State::stopping);
+    if (!evidence_.reason && evidence_.status.number() == 0) {
+      reset_guard_.release();
+    }
+    evidence_.usage = sandbox_.usage();
+  } catch (const sys::Error& error) {
+    failure = tenants::Exit::of_failed_launch(error);
+  }
+  start_deadline_.reset();
+  stop_deadline_.reset();
+  const auto report = [this, failure, on_exit] { on_exit(failure ? *failure : judge()); };
+  output_ ? output_->drain(report) : report();
+}
+
+tenants::Exit SupervisedRun::judge() {
+  if (!evidence_.reason) {
+    evidence_.logs = read_logs();
+  }
+  evidence_.bottlenecks = load_watch_ ? load_watch_->bottlenecks() : std::vector<Bottleneck>{};
+  return diagnose(evidence_);
+}
+
+// k3s's own log comes first: Rancher's output has mostly the consequences.
+std::vector<tenants::SourcedVerdict> SupervisedRun::read_logs() const {
+  std::vector<tenants::SourcedVerdict> verdicts;
+  for (const tenants::LogExcerpt& excerpt : logs_.read()) {
+    if (auto verdict = tenants::judge_log(excerpt.text, [&](std::string_view line) {
+          return tenants::conceal_values(line, plan_.config.env);
+        })) {
+      verdicts.push_back({excerpt.file, std::move(*verdict)});
+    }
+  }
+  if (output_) {
+    std::ranges::move(output_->verdicts(), std::back_inserter(verdicts));
+  }
+  return verdicts;
+}
+
+}  // namespace ranchshim::shim

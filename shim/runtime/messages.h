@@ -1,0 +1,84 @@
+// What launcher, init and the commands say to each other over channels.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "sys/channel.h"
+#include "sys/process.h"
+
+namespace ranchshim::shim {
+namespace message {
+
+// Launcher to init: the network is up.
+struct Proceed {};
+
+// Init to launcher: the workload is running.
+struct Started {};
+
+// From init: the workload, or a command, has ended.
+struct Exited {
+  sys::ExitStatus status;
+};
+
+// An error, crossing to the process that will report it.
+struct Failed {
+  std::string text;
+  std::string hint;
+  int code = 0;
+  bool is_about_command = false;
+
+  static Failed from(const std::exception& error);
+  [[noreturn]] void raise() const;
+};
+
+// To init: for the workload, or for the process group of a command.
+struct Signal {
+  int number = 0;
+};
+
+// To the launcher, with the command's three streams. The launcher hands it to init with the connection
+// as a fourth descriptor, on which init then answers Failed or Exited.
+struct Exec {
+  std::vector<std::string> command;
+  std::string terminal_type;
+};
+
+// To the launcher, which answers by exiting.
+struct Stop {};
+
+// To the launcher: stop the workload, and start it again once this connection closes or falls
+// silent. Sent again, it renews the hold.
+struct Hold {};
+
+// The answer to Hold: no process of the tenant is left.
+struct Held {};
+
+// From a worker process: what its work returned.
+struct Result {
+  std::string text;
+};
+
+}  // namespace message
+
+// A command may be of a newer release than the launcher that it talks to: add at the end, and change none.
+using Message =
+    std::variant<message::Proceed, message::Started, message::Exited, message::Failed, message::Signal,
+                 message::Exec, message::Stop, message::Hold, message::Held, message::Result>;
+
+struct Delivery {
+  Message message;
+  std::vector<sys::Fd> fds;
+};
+
+std::string encode(Message message);
+Message decode(std::string_view bytes);
+
+// False, and nothing, where the peer is gone.
+bool send(const sys::Channel& channel, const Message& message, std::span<const int> fds = {});
+std::optional<Delivery> receive(const sys::Channel& channel);
+
+}  // namespace ranchshim::shim

@@ -1,0 +1,161 @@
+#include "shim/sandbox/sandbox.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "shim/runtime/log.h"
+#include "shim/sandbox/devices.h"
+#include "shim/sandbox/mapped_data.h"
+#include "sys/files.h"
+
+namespace ranchshim::shim {
+namespace {
+
+// The cgroup namespace comes later, once init is in the cgroup that is to be its root.
+constexpr int tenant_namespaces = CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC;
+// A user namespace brings the others.
+constexpr int set_up_namespaces = CLONE_NEWPID | CLONE_NEWNS;
+
+std::optional<UserNamespace> make_user_namespace(const HeldReservation& held, const cgroups::Tree& tree,
+                                                 OutputFds output) {
+  if (!held.plan().config.security.user_namespace) {
+    return std::nullopt;
+  }
+  UserNamespace users(held.identity().ids.value());
+  guard_mapped_data(held.data_dir());
+  tree.delegate(users.root(), allowed_devices(held.plan().mounts));
+  users.share_pipes(std::array{STDIN_FILENO, output[0] < 0 ? STDOUT_FILENO : output[0],
+                               output[1] < 0 ? STDERR_FILENO : output[1]});
+  return users;
+}
+
+sys::Child start_init(const HeldReservation& held, const tenants::RunSpec& spec, OutputFds output,
+                      const cgroups::Tree& tree, const std::optional<UserNamespace>& users,
+                      sys::Channel init_end, const sys::Channel& launcher_end) {
+  held.data_dir().prepare(held.plan().mounts);
+  const InitSetup setup{.plan = held.plan(),
+                        .tree = tree,
+                        .users = users ? &*users : nullptr,
+                        .spec = spec,
+                        .output = output,
+                        .file_limit = held.original_file_limit()};
+  return {users ? set_up_namespaces : tenant_namespaces, [&] {
+            // Or init would never see the end of the channel, should the launcher be dead already.
+            ::close(launcher_end.fd());
+            return run_init(setup, init_end);
+          }};
+}
+
+}  // namespace
+
+tenants::RunLimits run_limits(const HeldReservation& held) {
+  const cgroups::Home& home = held.home();
+  const cgroups::Limits effective = home.effective(held.plan().config.resources);
+  return {effective, home.ceiling(effective), home.mode() != cgroups::Mode::v2};
+}
+
+Sandbox::Sandbox(sys::Loop& loop, const HeldReservation& held, const tenants::RunSpec& spec, OutputFds output,
+                 Listener listener)
+    : Sandbox(loop, held, spec, output, std::move(listener), sys::Channel::pair()) {}
+
+Sandbox::Sandbox(sys::Loop& loop, const HeldReservation& held, const tenants::RunSpec& spec, OutputFds output,
+                 Listener listener, std::pair<sys::Channel, sys::Channel> ends)
+    : listener_(std::move(listener)),
+      limits_(spec.limits),
+      tree_(held.home(), held.plan().name, limits_),
+      users_(make_user_namespace(held, tree_, output)),
+      channel_(std::move(ends.first)),
+      init_(start_init(held, spec, output, tree_, users_, std::move(ends.second), channel_)) {
+  // Init builds its filesystem meanwhile.
+  netns::NetworkSettings settings = held.plan().network;
+  settings.warn = log::warn;
+  if (!held.plan().config.network.dns) {
+    settings.resolvers = tenants::read_resolv_conf().servers;
+  }
+  try {
+    network_.emplace(
+        loop.context(), held.claims(), settings,
+        users_ ? users_->network() : sys::open_file(fmt::format("/proc/{}/ns/net", init_.pid()), O_RDONLY));
+  } catch (const sys::Error&) {
+    // An init that has failed takes its namespace with it. Its error is the cause.
+    read_messages();
+    if (failure_) {
+      failure_->raise();
+    }
+    throw;
+  }
+  send(channel_, message::Proceed{});
+  watch_.emplace(loop, channel_.fd(), [this] { read_messages(); });
+}
+
+Sandbox::~Sandbox() {
+  kill();
+  init_.wait();
+  users_.reset();  // it would keep the network namespace alive
+  network_.reset();
+  try {
+    tree_.remove();
+  } catch (const sys::Error& error) {
+    log::warn(error);
+  }
+}
+
+void Sandbox::signal_workload(int number) const {
+  send(channel_, message::Signal{number});
+}
+
+void Sandbox::exec(const message::Exec& request, std::span<const int, 3> streams,
+                   const sys::Channel& session) const {
+  if (users_) {
+    users_->share_pipes(streams);
+  }
+  send(channel_, request, std::array{streams[0], streams[1], streams[2], session.fd()});
+}
+
+void Sandbox::kill() const noexcept {
+  init_.signal(SIGKILL);
+  tree_.thaw();
+}
+
+sys::ExitStatus Sandbox::conclude(sys::ExitStatus init_status) {
+  init_.mark_reaped(init_status);
+  read_messages();
+  if (failure_) {
+    failure_->raise();
+  }
+  return workload_status_.value_or(init_status);
+}
+
+void Sandbox::forget_stale_flows() const {
+  try {
+    network_->forget_stale_flows();
+  } catch (const sys::Error& error) {
+    log::warn(error);
+  }
+}
+
+void Sandbox::read_messages() {
+  while (channel_.is_readable()) {
+    const auto delivery = receive(channel_);
+    if (!delivery) {
+      // Init is on its way out, and waits for every process, frozen ones too.
+      tree_.thaw();
+      watch_.reset();
+      return;
+    }
+    if (std::holds_alternative<message::Started>(delivery->message)) {
+      forget_stale_flows();
+      listener_.on_started();
+    } else if (const auto* exited = std::get_if<message::Exited>(&delivery->message)) {
+      workload_status_ = exited->status;
+      listener_.on_workload_ended();
+    } else if (const auto* failed = std::get_if<message::Failed>(&delivery->message)) {
+      failure_ = *failed;
+    }
+  }
+}
+
+}  // namespace ranchshim::shim

@@ -1,0 +1,67 @@
+// One run of a tenant: its cgroups, its init in fresh namespaces, and its network. Making one starts it,
+// and its end leaves nothing.
+#pragma once
+
+#include <optional>
+
+#include "cgroups/tree.h"
+#include "netns/link/network.h"
+#include "shim/launcher/held_reservation.h"
+#include "shim/runtime/messages.h"
+#include "shim/sandbox/init.h"
+#include "sys/events.h"
+
+namespace ranchshim::shim {
+
+class Sandbox {
+ public:
+  struct Listener {
+    sys::Callback on_started;         // the workload is running
+    sys::Callback on_workload_ended;  // what remains has been sent TERM
+  };
+
+  Sandbox(sys::Loop& loop, const HeldReservation& held, const tenants::RunSpec& spec, OutputFds output,
+          Listener listener);
+  Sandbox(const Sandbox&) = delete;
+  Sandbox& operator=(const Sandbox&) = delete;
+  ~Sandbox();
+
+  [[nodiscard]] pid_t pid() const { return init_.pid(); }
+  [[nodiscard]] const cgroups::Limits& limits() const { return limits_; }
+  [[nodiscard]] const cgroups::Tree& tree() const { return tree_; }
+  [[nodiscard]] cgroups::Usage usage() const { return tree_.usage(); }
+  [[nodiscard]] cgroups::OomNotifier oom_notifier() const { return tree_.oom_notifier(); }
+  [[nodiscard]] const netns::Network& network() const { return *network_; }
+
+  void signal_workload(int number) const;
+  // Init runs the command, and answers on `session`.
+  void exec(const message::Exec& request, std::span<const int, 3> streams, const sys::Channel& session) const;
+  // Ends every process of the tenant at once.
+  void kill() const noexcept;
+
+  // For the caller that has reaped init. Gives the workload's status, or throws why it never ran.
+  sys::ExitStatus conclude(sys::ExitStatus init_status);
+
+ private:
+  Sandbox(sys::Loop& loop, const HeldReservation& held, const tenants::RunSpec& spec, OutputFds output,
+          Listener listener, std::pair<sys::Channel, sys::Channel> ends);
+
+  void forget_stale_flows() const;
+  void read_messages();
+
+  Listener listener_;
+  cgroups::Limits limits_;
+  cgroups::Tree tree_;
+  std::optional<UserNamespace> users_;
+  sys::Channel channel_;
+  sys::Child init_;
+  std::optional<netns::Network> network_;
+  std::optional<sys::Watch> watch_;
+  std::optional<message::Failed> failure_;
+  std::optional<sys::ExitStatus> workload_status_;
+};
+
+// As they are at this moment.
+tenants::RunLimits run_limits(const HeldReservation& held);
+
+}  // namespace ranchshim::shim

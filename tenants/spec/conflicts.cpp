@@ -1,0 +1,112 @@
+#include "tenants/spec/conflicts.h"
+#include "tenants/spec/ports.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+constexpr std::string_view health_key = "health.listen";
+
+// A port of the node that a tenant binds.
+struct Binding {
+  std::string key;
+  netns::Protocol protocol;
+  netns::Port port;
+  netns::IpAddress address;
+};
+
+struct Tenant {
+  const Plan* plan;
+  std::vector<Binding> bindings;
+};
+
+sys::Error clash(const Plan& plan, const std::string& key, std::string_view problem, const Plan& other,
+                 std::string hint) {
+  const std::string text = fmt::format("{} tenant \"{}\" ({})", problem, other.name,
+                                       other.config.file.value_or("the command line"));
+  const sys::Error error = plan.config.origins.error(key, text, std::move(hint));
+  // A default has no line, but its file still needs naming.
+  if (plan.config.file && std::string_view(error.what()).starts_with(key + ": ")) {
+    return sys::Error(fmt::format("{}: {}", *plan.config.file, error.what()), error.hint());
+  }
+  return error;
+}
+
+std::vector<Binding> bindings_of(const Plan& plan) {
+  std::vector<Binding> bindings;
+  for (const netns::Publication& port : foreseen_ports(plan)) {
+    if (port.host_port) {
+      bindings.push_back({"network.publish." + port.name, port.protocol, *port.host_port,
+                          netns::parse_ip_address(port.host_ip ? to_string(*port.host_ip) : "::")});
+    }
+  }
+  if (const auto& listen = plan.config.health.listen) {
+    bindings.push_back({std::string(health_key), netns::Protocol::tcp, listen->port, listen->address});
+  }
+  return bindings;
+}
+
+// :: takes a port on every address, and 0.0.0.0 on those of IPv4.
+bool covers(const netns::IpAddress& wide, const netns::IpAddress& narrow) {
+  return wide == narrow || (wide.bytes == netns::IpAddress{}.bytes && (wide.is_v6 || !narrow.is_v6));
+}
+
+std::optional<sys::Error> port_conflict(const Tenant& tenant, const Tenant& other) {
+  const auto& other_range = other.plan->claims.range;
+  for (const Binding& ours : tenant.bindings) {
+    const auto collides = [&](const Binding& theirs) {
+      return ours.protocol == theirs.protocol && ours.port == theirs.port &&
+             (covers(ours.address, theirs.address) || covers(theirs.address, ours.address));
+    };
+    if ((other_range && other_range->contains(ours.port)) || std::ranges::any_of(other.bindings, collides)) {
+      return clash(*tenant.plan, ours.key, fmt::format("port {} belongs to", ours.port), *other.plan,
+                   ours.key == health_key
+                       ? "give each tenant a port of its own"
+                       : "give it another host_port, or give each tenant a network.port_range");
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<sys::Error> conflict(const Tenant& later, const Tenant& earlier) {
+  const Plan& plan = *later.plan;
+  const Plan& other = *earlier.plan;
+  if (plan.name == other.name) {
+    return clash(plan, "name", "is also that of", other, "give each tenant a name of its own");
+  }
+  const sys::Path& data_dir = plan.mounts.data_dir;
+  if (sys::is_within(data_dir, other.mounts.data_dir) || sys::is_within(other.mounts.data_dir, data_dir)) {
+    return clash(plan, "storage.data_dir", fmt::format("{} overlaps {} of", data_dir, other.mounts.data_dir),
+                 other, "give each tenant a directory of its own, side by side");
+  }
+  if (plan.claims.address && plan.claims.address == other.claims.address) {
+    return clash(plan, "network.address", fmt::format("{} belongs to", to_string(*plan.claims.address)),
+                 other, "give one of them another address");
+  }
+  if (plan.claims.range && other.claims.range && plan.claims.range->overlaps(*other.claims.range)) {
+    return clash(
+        plan, "network.port_range",
+        fmt::format("{} overlaps {} of", to_string(*plan.claims.range), to_string(*other.claims.range)),
+        other, R"(give one of them another range, or "auto")");
+  }
+  auto error = port_conflict(later, earlier);
+  return error ? error : port_conflict(earlier, later);
+}
+
+}  // namespace
+
+std::vector<sys::Error> find_conflicts(std::span<const Plan> plans) {
+  std::vector<Tenant> seen;
+  std::vector<sys::Error> errors;
+  for (const Plan& plan : plans) {
+    Tenant tenant{&plan, bindings_of(plan)};
+    for (const Tenant& earlier : seen) {
+      if (auto error = conflict(tenant, earlier)) {
+        errors.push_back(std::move(*error));
+      }
+    }
+    seen.push_back(std::move(tenant));
+  }
+  return errors;
+}
+
+}  // namespace ranchshim::tenants

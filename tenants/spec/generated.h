@@ -1,0 +1,28 @@
+// The files that are made for a tenant at each start, and put over the launcher's.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cgroups/limits.h"
+#include "tenants/spec/plan.h"
+
+namespace ranchshim::tenants {
+
+struct GeneratedFile {
+  sys::Path target;
+  std::optional<std::string> content;  // nothing: a copy of what it covers
+  mode_t mode = 0644;
+};
+
+std::vector<GeneratedFile> generated_files(const Plan& plan, const Identity& identity);
+
+// Plain files over the kernel's own, where those exist. They catch writes that would change the whole
+// host, and show the tenant its own memory and machine.
+std::vector<GeneratedFile> shadow_files(const Identity& identity, const cgroups::Ceiling& ceiling);
+
+// The host's /proc/meminfo as a machine with only `limit` would show it. Nothing where the host has less.
+std::optional<std::string> limited_meminfo(std::string_view host_meminfo, sys::Bytes limit);
+
+}  // namespace ranchshim::tenants

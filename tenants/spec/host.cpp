@@ -1,0 +1,63 @@
+#include "tenants/spec/host.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "netns/kernel/host.h"
+#include "sys/files.h"
+#include "sys/machine.h"
+#include "tenants/places.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+Environment read_environ() {
+  Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view assignment = *entry;
+    if (const std::size_t equals = assignment.find('='); equals != std::string_view::npos) {
+      environment.emplace(assignment.substr(0, equals), assignment.substr(equals + 1));
+    }
+  }
+  return environment;
+}
+
+}  // namespace
+
+Host Host::observe() {
+  Host host;
+  host.is_pid_one = ::getpid() == 1;
+  host.on_host_network = netns::on_host_network();
+  utsname names{};
+  sys::check(::uname(&names), "read the hostname");
+  host.hostname = names.nodename;
+  host.address = netns::uplink_address();
+  std::error_code gone;
+  if (sys::Path workdir = std::filesystem::current_path(gone); !gone) {
+    host.workdir = std::move(workdir);
+  }
+  host.runtime_dir = tenants::runtime_dir();
+  host.environment = read_environ();
+  host.in_container = sys::in_container();
+  host.resolv_conf = read_resolv_conf();
+  host.mounts = sys::read_mountinfo();
+  return host;
+}
+
+netns::ResolvConf read_resolv_conf() {
+  return netns::parse_resolv_conf(sys::read_file_if_exists("/etc/resolv.conf").value_or(""));
+}
+
+Host Host::for_many() const {
+  Host theirs = *this;
+  theirs.one_of_many = true;
+  theirs.is_pid_one = false;
+  return theirs;
+}
+
+sys::Path runtime_dir() {
+  const char* const chosen = std::getenv("RANCHSHIM_RUNTIME_DIR");
+  return sys::real_path(chosen != nullptr && *chosen != '\0' ? chosen : default_runtime_dir);
+}
+
+}  // namespace ranchshim::tenants

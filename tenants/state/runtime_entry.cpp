@@ -1,0 +1,128 @@
+#include "tenants/state/runtime_entry.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "sys/files.h"
+#include "tenants/spec/host.h"
+
+namespace ranchshim::tenants {
+namespace {
+
+constexpr const char* lock_file = "lock";
+constexpr const char* live_file = "live";
+constexpr const char* status_file = "status.json";
+constexpr const char* socket_file = "control";
+
+sys::Path tenants_folder() {
+  return runtime_dir() / "tenants";
+}
+
+std::optional<sys::Dir> open_for_reading(const sys::Path& path) {
+  try {
+    return sys::Dir::open_if_exists(path);
+  } catch (const sys::Error& error) {
+    throw error.code() == EACCES ? error.with_hint("tenants' state is for root alone: use sudo") : error;
+  }
+}
+
+sys::Dir make_entry(const std::string& name) {
+  sys::make_directories(tenants_folder(), 0700);
+  return sys::Dir::open(tenants_folder()).make_subdir(name, 0700);
+}
+
+sys::FileLock lock_name(const sys::Dir& entry, const std::string& name) {
+  if (auto lock = sys::FileLock::try_acquire(entry, lock_file)) {
+    return std::move(*lock);
+  }
+  throw sys::Error(fmt::format("a tenant called \"{}\" is already running", name),
+                   fmt::format("give this one another name, or stop that one: ranchshim stop {}", name),
+                   EBUSY);
+}
+
+void remove_entry(const sys::Dir& entry) noexcept {
+  for (const char* file : {socket_file, status_file, live_file, lock_file}) {
+    ::unlinkat(entry.fd(), file, 0);
+  }
+  ::rmdir(entry.path().c_str());
+}
+
+// The launcher is gone, whatever it wrote last.
+Status as_stopped(Status status) {
+  if (status.pid) {
+    status.last_exit = Exit::of_killed_launcher();
+  }
+  status.state = State::stopped;
+  status.waiting.reset();
+  status.pid = status.launcher_pid = std::nullopt;
+  return status;
+}
+
+}  // namespace
+
+RuntimeEntry::RuntimeEntry(const std::string& name) : dir_(make_entry(name)), lock_(lock_name(dir_, name)) {
+  // What a killed launcher wrote last must be corrected before we vouch for the status.
+  if (const auto text = dir_.read_if_exists(status_file)) {
+    try {
+      if (const Status last = parse_status(*text, status_file); last.state != State::stopped) {
+        publish(as_stopped(last));
+      }
+    } catch (const sys::Error&) {
+      dir_.remove_tree(status_file);
+    }
+  }
+  live_ = sys::FileLock::try_acquire(dir_, live_file);
+  control_ = sys::listen_for_channels(dir_, socket_file);
+}
+
+RuntimeEntry::~RuntimeEntry() {
+  ::unlinkat(dir_.fd(), socket_file, 0);
+  if (::faccessat(dir_.fd(), status_file, F_OK, 0) < 0) {
+    remove_entry(dir_);
+  }
+}
+
+void RuntimeEntry::publish(const Status& status) const {
+  dir_.replace(status_file, to_json(status), 0600, sys::Durability::cached);
+}
+
+std::vector<std::string> runtime_names() {
+  const auto folder = open_for_reading(tenants_folder());
+  return folder ? folder->list() : std::vector<std::string>{};
+}
+
+std::optional<Status> read_runtime_status(const std::string& name) {
+  const auto entry = open_for_reading(tenants_folder() / name);
+  if (!entry) {
+    return std::nullopt;
+  }
+  while (true) {
+    const bool was_live = sys::is_locked(*entry, live_file);
+    const auto text = entry->read_if_exists(status_file);
+    if (!text) {
+      return std::nullopt;
+    }
+    // Where a launcher came or went meanwhile, there is no telling whose text this is.
+    if (sys::is_locked(*entry, live_file) == was_live) {
+      Status status = parse_status(*text, entry->path() / status_file);
+      return was_live ? status : as_stopped(std::move(status));
+    }
+  }
+}
+
+std::optional<sys::Channel> connect_to_launcher(const std::string& name) {
+  const auto entry = open_for_reading(tenants_folder() / name);
+  return entry ? sys::Channel::connect(*entry, socket_file) : std::nullopt;
+}
+
+void forget_tenant(const std::string& name, const sys::Path& data_dir) {
+  const auto status = read_runtime_status(name);
+  if (status && status->data_dir == data_dir) {
+    const sys::Dir entry = sys::Dir::open(tenants_folder() / name);
+    if (const auto lock = sys::FileLock::try_acquire(entry, lock_file)) {
+      remove_entry(entry);
+    }
+  }
+}
+
+}  // namespace ranchshim::tenants
