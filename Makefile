@@ -2,7 +2,7 @@
 
 PREFIX ?= /usr/local
 
-.PHONY: all install bundle image deb test test-long test-real test-sanitized fuzz bench bench-gate demo lint clean
+.PHONY: all dev install bundle image deb test test-long test-real test-sanitized fuzz bench bench-gate demo lint clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -11,6 +11,14 @@ all: build/build.ninja
 build/build.ninja:
 	scripts/install-packages build
 	meson setup build
+
+# Unoptimised and file by file, so that an edit recompiles only what it touches.
+dev: build-dev/build.ninja
+	ninja -C build-dev
+
+build-dev/build.ninja:
+	scripts/install-packages build
+	meson setup build-dev -Doptimization=0 -Dunity=off
 
 install: all
 	meson configure build --prefix $(PREFIX)
@@ -84,4 +92,4 @@ lint:
 	scripts/lint
 
 clean:
-	rm -rf build build-sanitized build-fuzz
+	rm -rf build build-dev build-sanitized build-fuzz

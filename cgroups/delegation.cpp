@@ -67,7 +67,8 @@ int call_bpf(bpf_cmd command, bpf_attr& request, const sys::Dir& cgroup) {
   if (result < 0) {
     const int code = errno;
     throw sys::Error::system(code, fmt::format("put a device filter on {}", cgroup.path()),
-                             "use a kernel with CONFIG_CGROUP_BPF, or turn security.user_namespace off");
+                             "use a kernel with CONFIG_CGROUP_BPF, or turn security.user_namespace off")
+        .about("security.user_namespace");
   }
   return static_cast<int>(result);
 }
@@ -118,7 +119,8 @@ void allow_only(std::span<const Claim> claims, std::span<const CharacterDevice> 
     allow_only_v2(v2->dir(), devices);
   } else {
     throw sys::Error("cannot keep the host's devices from the tenant: there is no devices cgroup",
-                     "mount that controller, or turn security.user_namespace off");
+                     "mount that controller, or turn security.user_namespace off")
+        .about("security.user_namespace");
   }
 }
 

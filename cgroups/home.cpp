@@ -121,7 +121,8 @@ void Home::require_controller(std::string_view controller, std::string_view key)
       fmt::format("cannot {}: the {} cgroup controller is not available",
                   key.empty() ? "run this workload" : fmt::format("apply resources.{}", key), name),
       fmt::format("{}; if the kernel has it switched off, boot with cgroup_enable={}{}", remedy, name,
-                  key.empty() ? "" : fmt::format("; or remove resources.{}", key)));
+                  key.empty() ? "" : fmt::format("; or remove resources.{}", key)))
+      .about(key.empty() ? "" : fmt::format("resources.{}", key));
 }
 
 void Home::require(const Limits& limits, std::span<const std::string_view> controllers) const {
@@ -148,7 +149,8 @@ void Home::require_controllers(const Limits& limits, std::span<const std::string
       ours && !ours->includes(*limits.cpuset)) {
     throw sys::Error(fmt::format("cannot apply resources.cpuset {}: the launcher itself has only CPUs {}",
                                  to_string(*limits.cpuset), to_string(*ours)),
-                     fmt::format("choose from {}", to_string(*ours)));
+                     fmt::format("choose from {}", to_string(*ours)))
+        .about("resources.cpuset");
   }
 }
 

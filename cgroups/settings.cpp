@@ -67,7 +67,8 @@ void add_v2(const Limits& limits, std::vector<Setting>& settings) {
 std::uint64_t memory_and_swap(const Limits& limits) {
   if (!limits.memory) {
     throw sys::Error("cannot apply resources.swap: cgroup v1 limits swap only together with memory",
-                     "set resources.memory too, or remove resources.swap");
+                     "set resources.memory too, or remove resources.swap")
+        .about("resources.swap");
   }
   const std::uint64_t room = std::numeric_limits<std::uint64_t>::max() - limits.memory->count;
   return limits.memory->count + std::min(limits.swap->count, room);

@@ -69,7 +69,8 @@ void drop_capabilities(const Capabilities& dropped, Capability kept_until_exec) 
     if (::cap_get_bound(number) != 0 && ::cap_drop_bound(number) < 0 && errno != EINVAL) {
       const int code = errno;
       throw Error::system(code, fmt::format("drop {}", to_string(capability)),
-                          "give ranchshim CAP_SETPCAP, or empty security.drop_capabilities");
+                          "give ranchshim CAP_SETPCAP, or empty security.drop_capabilities")
+          .about("security.drop_capabilities");
     }
     // Root's inheritable set gets past the bounding set. The ambient set shrinks with it.
     ::cap_set_flag(sets.get(), CAP_INHERITABLE, 1, &number, CAP_CLEAR);

@@ -23,13 +23,43 @@ class Error : public std::runtime_error {
     return Error(fmt::format("cannot {}: {}", action, std::strerror(code)), std::move(hint), code);
   }
 
-  [[nodiscard]] Error with_hint(std::string hint) const { return Error(what(), std::move(hint), code_); }
+  [[nodiscard]] Error with_hint(std::string hint) const {
+    Error error = *this;
+    error.hint_ = std::move(hint);
+    error.key_.clear();
+    return error;
+  }
+
+  // `key` is the key of the tenant file that the hint asks to change.
+  [[nodiscard]] Error about(std::string key) const {
+    Error error = *this;
+    error.key_ = std::move(key);
+    return error;
+  }
+
+  // "PLACE: MESSAGE". A place is a file, a line of one or a flag. An error that has one keeps it.
+  [[nodiscard]] Error at(const std::string& place) const {
+    return place_.empty()
+               ? Error(fmt::format("{}: {}", place, what()), hint_, code_).about(key_).naming(place)
+               : *this;
+  }
+
+  // As at(), for a message that names the place already.
+  [[nodiscard]] Error naming(std::string place) const {
+    Error error = *this;
+    error.place_ = std::move(place);
+    return error;
+  }
+
+  [[nodiscard]] const std::string& key() const noexcept { return key_; }
   [[nodiscard]] const std::string& hint() const noexcept { return hint_; }
   // The errno behind the error, or 0.
   [[nodiscard]] int code() const noexcept { return code_; }
 
  private:
   std::string hint_;
+  std::string key_;
+  std::string place_;
   int code_;
 };
 

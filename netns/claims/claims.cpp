@@ -142,7 +142,8 @@ class Claims::Taker {
           fmt::format("cannot pick an address from {}: other tenants and the node's routes take all "
                       "of it",
                       to_string(request_.pool)),
-          "set network.pool to a range that this network does not use");
+          "set network.pool to a range that this network does not use")
+          .about("network.pool");
     }
     const NetfilterSocket netfilter;
     if (remove_leftovers(routing, netfilter, claims_.address_)) {
@@ -155,13 +156,15 @@ class Claims::Taker {
       adopt(range);
       claims_.labels_.push_back(labeller_.label(std::nullopt, *range));
       insist_on_ports(mappings_in(*range, claims_.publications_),
-                      fmt::format("use the port range {}", to_string(*range)), "another network.port_range");
+                      fmt::format("use the port range {}", to_string(*range)), "another network.port_range",
+                      "network.port_range");
     } else if (!request_.auto_range) {
       adopt(std::nullopt);
     } else if (!pick_some_range()) {
       throw sys::Error(fmt::format("cannot pick a port range: {} has no free block of {} ports",
                                    to_string(auto_range_space), auto_range_size),
-                       "set network.port_range, or remove tenants that are no longer needed");
+                       "set network.port_range, or remove tenants that are no longer needed")
+          .about("network.port_range");
     }
     take_ports_outside_range();
   }
@@ -204,14 +207,16 @@ class Claims::Taker {
   void insist_on_address(Address address, const Routing& routing) {
     const std::string action = fmt::format("cannot use the address {}", to_string(address));
     if (routing.is_local(address)) {
-      throw sys::Error(action + ": it is one of the node's own", "choose another network.address");
+      throw sys::Error(action + ": it is one of the node's own", "choose another network.address")
+          .about("network.address");
     }
     while (!try_address(address)) {
       if (const auto holder = labeller_.holder_of(address); !may_be_dying(holder)) {
         throw sys::Error(fmt::format("{}: {} holds it", action, describe(holder)),
                          advice(holder, fmt::format("ss -xap src @ranchshim/{}", to_string(address)),
                                 "another network.address (etcd's membership is tied to the address)"),
-                         EADDRINUSE);
+                         EADDRINUSE)
+            .about("network.address");
       }
     }
   }
@@ -258,20 +263,22 @@ class Claims::Taker {
       if (!claims_.range_ || !claims_.range_->contains(mapping.host_port)) {
         claims_.labels_.push_back(labeller_.label(mapping.protocol, {mapping.host_port, mapping.host_port}));
         insist_on_ports({mapping}, "publish " + publication.name,
-                        fmt::format("another host_port in network.publish.{}", publication.name));
+                        fmt::format("another host_port in network.publish.{}", publication.name),
+                        "network.publish." + publication.name);
       }
     }
   }
 
   void insist_on_ports(const std::vector<PortMapping>& mappings, const std::string& action,
-                       const std::string& alternative) {
+                       const std::string& alternative, std::string_view key) {
     while (const auto taken = bind_all(mappings, claims_.ports_)) {
       const auto holder = labeller_.holder_of(taken->protocol, taken->host_port);
       if (!may_be_dying(holder)) {
         throw sys::Error(fmt::format("cannot {}: {} holds {} port {}", action, describe(holder),
                                      to_string(taken->protocol), taken->host_port),
                          advice(holder, fmt::format("ss -tuanp sport = {}", taken->host_port), alternative),
-                         EADDRINUSE);
+                         EADDRINUSE)
+            .about(std::string(key));
       }
     }
   }

@@ -13,7 +13,8 @@ sys::Error cannot_claim(const PortMapping& mapping, int code) {
     case EADDRNOTAVAIL:
       return sys::Error::system(code, action, "set host_ip to an address that this node has");
     case EMFILE:
-      return sys::Error::system(code, action, "raise the limit on open files, or narrow network.port_range");
+      return sys::Error::system(code, action, "raise the limit on open files, or narrow network.port_range")
+          .about("network.port_range");
     case EACCES:
       return sys::Error::system(code, action, "run ranchshim as root");
     default:

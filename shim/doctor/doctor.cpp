@@ -20,7 +20,7 @@ struct CheckRow {
 };
 
 bool cannot_load_modules(const Subject& subject) {
-  return std::ranges::any_of(subject.plans, has_only_legacy_iptables);
+  return std::ranges::any_of(subject.dry_runs, has_only_legacy_iptables);
 }
 
 // Elsewhere a mesh is unlikely, and a launch too short to spend time on one.
@@ -75,9 +75,10 @@ Verdict make(const CheckRow& check, const Subject& subject) {
   }
 }
 
-std::optional<sys::Error> snapshot_fault(const tenants::Plan& plan) {
+std::optional<sys::Error> snapshot_fault(const tenants::DryRun& tenant) {
   try {
-    return try_overlay_snapshots(plan);
+    const auto& folder = needs_of(tenant).snapshot_folder;
+    return folder ? try_overlay_snapshots(*folder) : std::nullopt;
   } catch (const sys::Error& error) {
     // A full or read-only volume has a clearer report further on.
     log::debug("{}", error.what());
@@ -96,8 +97,8 @@ std::vector<CheckResult> examine(const Subject& subject) {
   return findings;
 }
 
-void require_fit_host(const tenants::Plan& plan, const tenants::Host& host) {
-  const Subject subject{host, {&plan, 1}};
+void require_fit_host(const tenants::DryRun& tenant, const tenants::Host& host) {
+  const Subject subject{host, {&tenant, 1}};
   for (const CheckRow& check : checks) {
     if (check.when != When::at_each_launch) {
       continue;
@@ -107,16 +108,16 @@ void require_fit_host(const tenants::Plan& plan, const tenants::Host& host) {
     }
   }
   // One that has run may be of use without pods, and gets a warning.
-  if (const auto fault = plan.record ? std::nullopt : snapshot_fault(plan)) {
+  if (const auto fault = tenant.reservation.record ? std::nullopt : snapshot_fault(tenant)) {
     throw sys::Error(*fault);
   }
 }
 
-void warn_of_host(const tenants::Plan& plan, const tenants::Host& host) {
-  if (const auto fault = plan.record ? snapshot_fault(plan) : std::nullopt) {
+void warn_of_host(const tenants::DryRun& tenant, const tenants::Host& host) {
+  if (const auto fault = tenant.reservation.record ? snapshot_fault(tenant) : std::nullopt) {
     log::warn(*fault);
   }
-  const Subject subject{host, {&plan, 1}};
+  const Subject subject{host, {&tenant, 1}};
   for (const CheckRow& check : checks) {
     if (check.concerns == nullptr || !check.concerns(subject)) {
       continue;

@@ -19,8 +19,8 @@ std::vector<CheckResult> examine(const Subject& subject);
 
 // The checks that are cheap and whose failure would otherwise show as a hang or a late crash.
 // Throws the first failure, with its remedy.
-void require_fit_host(const tenants::Plan& plan, const tenants::Host& host);
+void require_fit_host(const tenants::DryRun& tenant, const tenants::Host& host);
 // Logs what a launch goes on with, though it will most likely cause trouble.
-void warn_of_host(const tenants::Plan& plan, const tenants::Host& host);
+void warn_of_host(const tenants::DryRun& tenant, const tenants::Host& host);
 
 }  // namespace ranchshim::shim::doctor

@@ -4,8 +4,9 @@
 
 #include "shim/launcher/preflight.h"
 #include "tenants/config/document.h"
+#include "tenants/distro/ports.h"
 #include "tenants/spec/fleet.h"
-#include "tenants/spec/ports.h"
+#include "tenants/state/data_dir.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -21,33 +22,38 @@ std::string fingerprint_of(const tenants::Value& value) {
                      value.text.size(), value.text, fmt::join(items, ","));
 }
 
-DesiredTenant vetted_spec(const tenants::Plan& plan, const cgroups::Home& home, const tenants::Host& host) {
-  const tenants::Config& config = plan.config;
+DesiredTenant vetted_spec(const tenants::DryRun& dry_run, const cgroups::Home& home,
+                          const tenants::Host& host) {
+  const tenants::Config& config = dry_run.config;
   if (!config.name) {
     throw sys::Error("the tenant has no name", R"(up needs one in each file: name = "acme")");
   }
   if (config.command.empty()) {
     throw sys::Error("there is no command to run", R"(set command = ["program", "argument"])");
   }
-  preflight(plan, home, host);
-  return {.name = plan.name,
+  // The checks look into the data directory.
+  tenants::DataDir::finish_swap(dry_run.reservation.storage.data_dir);
+  preflight(dry_run, home, host);
+  return {.name = dry_run.reservation.name,
           .file = config.file.value(),
           .text = config.text,
           .fingerprint = fingerprint_of(tenants::parse_document(config.text, config.file.value())),
-          .data_dir = plan.mounts.data_dir,
-          .picks = plan.claims.picks(),
+          .data_dir = dry_run.reservation.storage.data_dir,
+          .picks = dry_run.reservation.claims.picks(),
           .stop_timeout = config.lifecycle.stop_timeout,
-          .backoff_max = plan.supervision.restart == tenants::Restart::never
+          .backoff_max = dry_run.policy.restart.restart == tenants::Restart::never
                              ? std::nullopt
                              : std::optional(config.lifecycle.backoff_max)};
 }
 
-tenants::Neighbours reservations(const std::vector<tenants::Plan>& plans) {
+tenants::Neighbours reservations(const std::vector<tenants::DryRun>& dry_runs) {
   tenants::Neighbours reserved;
   std::set<sys::Path> data_dirs;
-  for (const tenants::Plan& plan : plans) {
-    reserved.push_back(tenants::as_neighbour(plan.claims.address, plan.claims.range, foreseen_ports(plan)));
-    data_dirs.insert(plan.mounts.data_dir);
+  for (const tenants::DryRun& dry_run : dry_runs) {
+    reserved.push_back(tenants::as_neighbour(dry_run.reservation.claims.address,
+                                             dry_run.reservation.claims.range,
+                                             tenants::foreseen_ports(dry_run.reservation.claims)));
+    data_dirs.insert(dry_run.reservation.storage.data_dir);
   }
   for (const tenants::Status& tenant : tenants::tenants_around(data_dirs)) {
     reserved.push_back(tenants::as_neighbour(tenant.address, tenant.range, tenant.ports));
@@ -57,20 +63,16 @@ tenants::Neighbours reservations(const std::vector<tenants::Plan>& plans) {
 
 void fill(DesiredState& desired, const std::vector<sys::Path>& paths, const cgroups::Home& home) {
   const tenants::Host host = tenants::Host::observe().for_many();
-  tenants::Fleet fleet = tenants::plan_fleet(paths, host);
+  tenants::Fleet fleet = tenants::check_fleet(paths, host);
   desired.errors = std::move(fleet.errors);
-  for (const tenants::Plan& plan : fleet.plans) {
+  for (const tenants::DryRun& dry_run : fleet.tenants) {
     try {
-      desired.tenants.emplace(plan.name, vetted_spec(plan, home, host));
+      desired.tenants.emplace(dry_run.reservation.name, vetted_spec(dry_run, home, host));
     } catch (const sys::Error& error) {
-      const std::string& file = plan.config.file.value().native();
-      desired.errors.emplace_back(std::string_view(error.what()).starts_with(file)
-                                      ? error.what()
-                                      : fmt::format("{}: {}", file, error.what()),
-                                  plan.config.origins.locate(error.hint()));
+      desired.errors.push_back(dry_run.config.origins.locate(error).at(dry_run.config.file.value()));
     }
   }
-  desired.reserved = reservations(fleet.plans);
+  desired.reserved = reservations(fleet.tenants);
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "shim/launcher/admission.h"
 
 #include "shim/runtime/log.h"
-#include "shim/sandbox/sandbox.h"
 #include "tenants/state/runtime_entry.h"
 #include "tenants/state/working_set.h"
 
@@ -36,13 +35,15 @@ void add_from_runtime_dir(const std::string& name_to_skip, std::vector<GateTenan
 
 }  // namespace
 
-Admission::Admission(sys::Loop& loop, const HeldReservation& held, WaitListener on_wait)
+Admission::Admission(sys::Loop& loop, const tenants::Config& config, const tenants::GatePolicy& policy,
+                     const HeldReservation& held, WaitListener on_wait)
     : loop_(loop),
       held_(held),
-      plan_(held.plan().supervision.gate),
+      config_(config),
+      policy_(policy),
       on_wait_(std::move(on_wait)),
-      backoff_(held.plan().config.lifecycle.backoff_max, std::random_device()(), first_back_out_pause),
-      self_{.name = held.plan().name, .cgroups = held.home().memory_lineage()} {}
+      backoff_(config.lifecycle.backoff_max, std::random_device()(), first_back_out_pause),
+      self_{.name = held.reservation().name, .cgroups = held.home().memory_lineage()} {}
 
 void Admission::queue(sys::Callback on_admitted) {
   on_admitted_ = std::move(on_admitted);
@@ -79,14 +80,14 @@ void Admission::wait_for_room() {
 }
 
 void Admission::join_line() {
-  ticket_.emplace(loop_, plan_,
+  ticket_.emplace(loop_, policy_,
                   GateTicket::Listener{
                       [this](std::size_t slots_in_use) { return try_to_admit(slots_in_use); }, on_admitted_});
 }
 
 bool Admission::try_to_admit(std::size_t slots_in_use) {
   admitted_with_ = peak_ = {};
-  if (plan_.checks_memory) {
+  if (policy_.checks_memory) {
     admitted_with_ = need().bytes;
     std::vector<GateTenant> others = other_tenants();
     // A slot with no entry is an older launcher's. Its tenant is most likely one like ours.
@@ -106,7 +107,7 @@ bool Admission::try_to_admit(std::size_t slots_in_use) {
   }
   self_.is_ready = false;
   self_.yet_to_take = admitted_with_;
-  entry_.emplace(plan_.dir, self_);
+  entry_.emplace(policy_.dir, self_);
   return true;
 }
 
@@ -115,13 +116,14 @@ std::optional<tenants::Wait> Admission::find_obstacle(const std::vector<GateTena
 }
 
 std::vector<GateTenant> Admission::other_tenants() const {
-  std::vector<GateTenant> others = read_gate_tenants(plan_.dir, entry_ ? &*entry_ : nullptr);
+  std::vector<GateTenant> others = read_gate_tenants(policy_.dir, entry_ ? &*entry_ : nullptr);
   add_from_runtime_dir(self_.name, others);
   return others;
 }
 
 tenants::MemoryNeed Admission::need() const {
-  return tenants::memory_need(held_.plan(), run_limits(held_).ceiling.memory);
+  return tenants::memory_need(config_, held_.reservation(),
+                              tenants::RunLimits::under(held_.home(), config_.resources).ceiling.memory);
 }
 
 void Admission::report(const tenants::Wait& wait) {
@@ -129,7 +131,7 @@ void Admission::report(const tenants::Wait& wait) {
   if (!logged_at_ || Clock::now() - *logged_at_ >= between_reminders) {
     logged_at_ = Clock::now();
     log::write(log::Level::warn, fmt::format("waiting for memory: {}", wait.detail),
-               held_.plan().config.origins.locate(wait.remedy));
+               config_.origins.locate(wait.remedy, "gate.memory"));
   }
 }
 
@@ -155,7 +157,7 @@ void Admission::note_working_set(sys::Bytes working_set) {
 }
 
 bool Admission::should_back_out(const Thrash& thrash) {
-  if (!plan_.checks_memory || ready_at_ || thrash.is_at_tenant_limit()) {
+  if (!policy_.checks_memory || ready_at_ || thrash.is_at_tenant_limit()) {
     return false;
   }
   const std::vector<GateTenant> others = other_tenants();

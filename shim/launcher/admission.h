@@ -9,6 +9,7 @@
 #include "shim/launcher/held_reservation.h"
 #include "shim/launcher/load/bottleneck.h"
 #include "shim/runtime/backoff.h"
+#include "tenants/spec/policy.h"
 
 namespace ranchshim::shim {
 
@@ -17,7 +18,8 @@ class Admission {
   // Gets what the tenant waits for, whenever that changes.
   using WaitListener = std::function<void(const tenants::Wait&)>;
 
-  Admission(sys::Loop& loop, const HeldReservation& held, WaitListener on_wait);
+  Admission(sys::Loop& loop, const tenants::Config& config, const tenants::GatePolicy& policy,
+            const HeldReservation& held, WaitListener on_wait);
 
   // `on_admitted` is called from the loop.
   void queue(sys::Callback on_admitted);
@@ -56,7 +58,8 @@ class Admission {
 
   sys::Loop& loop_;
   const HeldReservation& held_;
-  const tenants::GatePlan& plan_;
+  const tenants::Config& config_;
+  const tenants::GatePolicy& policy_;
   WaitListener on_wait_;
   sys::Callback on_admitted_;
   Backoff backoff_;

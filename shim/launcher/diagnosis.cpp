@@ -20,7 +20,7 @@ std::optional<Reason> blame_memory(const Evidence& evidence) {
       return Reason{
           tenants::Cause::oom,
           fmt::format("OOM kill at the tenant's memory limit{}", limit ? " of " + to_string(*limit) : ""),
-          "raise resources.memory; where that is not set, the limit of the container"};
+          "raise resources.memory; where that is not set, the limit of the container", "resources.memory"};
     case cgroups::OomScope::above:
       return Reason{tenants::Cause::oom, "OOM kill at a memory limit above the launcher",
                     "raise the memory limit of the pod, container or unit"};
@@ -28,7 +28,8 @@ std::optional<Reason> blame_memory(const Evidence& evidence) {
       // v1 gives no notice of such a kill, so its age is unknown, and the status must bear it out.
       if (status == killed) {
         return Reason{tenants::Cause::oom, "OOM kill: the node ran out of memory",
-                      "give every tenant a resources.memory, and the node room for their sum"};
+                      "give every tenant a resources.memory, and the node room for their sum",
+                      "resources.memory"};
       }
       return std::nullopt;
     default:
@@ -50,10 +51,12 @@ Reason plain_reason(sys::ExitStatus status) {
   return {tenants::Cause::exited, fmt::format("exited with status {}", status.code)};
 }
 
-void add_finding(Reason& reason, std::string_view finding, std::string_view remedy) {
+void add_finding(Reason& reason, std::string_view finding, std::string_view remedy,
+                 std::string_view key = {}) {
   reason.detail += fmt::format("; {}", finding);
   if (!remedy.empty() && reason.cause != tenants::Cause::oom) {
     reason.remedy = remedy;
+    reason.key = key;
   }
 }
 
@@ -69,7 +72,8 @@ void add_causes(const Evidence& evidence, bool was_given_up, Reason& reason) {
   bool needs_remedy =
       found == nullptr || found->verdict.problem.empty() || found->verdict.problem == tenants::lost_lease;
   for (const Bottleneck& bottleneck : evidence.bottlenecks) {
-    add_finding(reason, bottleneck.detail, std::exchange(needs_remedy, false) ? bottleneck.remedy : "");
+    add_finding(reason, bottleneck.detail, std::exchange(needs_remedy, false) ? bottleneck.remedy : "",
+                bottleneck.key);
   }
 }
 
@@ -94,7 +98,7 @@ tenants::Exit diagnose(const Evidence& evidence) {
   if (evidence.reason && evidence.killed_after && status == killed) {
     add_finding(reason, fmt::format("killed after {}", sys::to_string(*evidence.killed_after)), {});
   }
-  if (evidence.is_kubernetes && reason.cause == tenants::Cause::stopped && !evidence.killed_after) {
+  if (evidence.any_stop_is_clean && reason.cause == tenants::Cause::stopped && !evidence.killed_after) {
     status = tenants::exit_status::success;
   }
   const bool was_unasked = evidence.runs_until_stopped && !evidence.reason;
@@ -106,7 +110,7 @@ tenants::Exit diagnose(const Evidence& evidence) {
       add_finding(
           reason,
           fmt::format("its pids limit of {} refused {} forks", evidence.limits.pids.value_or(0), hits),
-          "raise resources.pids");
+          "raise resources.pids", "resources.pids");
     }
     if (was_given_up && evidence.usage.oom_kills > 0) {
       add_finding(reason,
@@ -117,6 +121,7 @@ tenants::Exit diagnose(const Evidence& evidence) {
   tenants::Exit exit =
       tenants::Exit::now(status, reason.cause, std::move(reason.detail), std::move(reason.remedy));
   exit.was_unasked = was_unasked;
+  exit.key = std::move(reason.key);
   return exit;
 }
 

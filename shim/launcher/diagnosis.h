@@ -18,6 +18,7 @@ struct Reason {
   tenants::Cause cause;
   std::string detail;
   std::string remedy{};
+  std::string key{};  // of the tenant file, which the remedy asks to change
 };
 
 struct Evidence {
@@ -30,7 +31,7 @@ struct Evidence {
   std::vector<tenants::SourcedVerdict> logs;
   std::vector<Bottleneck> bottlenecks;
   // Rancher and k3s exit with 1 when they are told to stop, and newer ones with 0 when a part of them dies.
-  bool is_kubernetes = false;
+  bool any_stop_is_clean = false;
   bool runs_until_stopped = false;
 };
 

@@ -8,8 +8,9 @@
 #include "cgroups/home.h"
 #include "netns/claims/claims.h"
 #include "shim/launcher/id_claim.h"
-#include "shim/launcher/locked_state.h"
-#include "tenants/spec/plan.h"
+#include "shim/sandbox/sandbox.h"
+#include "tenants/spec/neighbours.h"
+#include "tenants/spec/reservation.h"
 #include "tenants/state/runtime_entry.h"
 
 namespace ranchshim::shim {
@@ -18,33 +19,36 @@ class HeldReservation {
  public:
   // On return the identity is durable. A refusal leaves nothing behind: whatever can be refused is
   // claimed before a new data directory is made.
-  HeldReservation(tenants::Plan plan, LockedState stored, cgroups::Home home);
+  HeldReservation(const tenants::Config& config, const tenants::Reservation& wanted,
+                  const tenants::Neighbours& neighbours, std::optional<tenants::DataDir> data_dir,
+                  cgroups::Home home);
 
-  [[nodiscard]] const tenants::Plan& plan() const { return plan_; }
+  [[nodiscard]] const tenants::Reservation& reservation() const { return granted_; }
   [[nodiscard]] const cgroups::Home& home() const { return home_; }
   [[nodiscard]] const tenants::DataDir& data_dir() const { return *data_dir_; }
   [[nodiscard]] const tenants::RuntimeEntry& entry() const { return entry_; }
   [[nodiscard]] const netns::Claims& claims() const { return claims_; }
-  [[nodiscard]] const tenants::Identity& identity() const { return identity_; }
+  [[nodiscard]] const tenants::Identity& identity() const { return *granted_.identity; }
   // Empty unless health.listen is set.
   [[nodiscard]] const sys::Fd& health_socket() const { return health_socket_; }
-  // The launcher raises its own for the ports that it holds; the workload gets this one back.
-  [[nodiscard]] const rlimit& original_file_limit() const { return original_file_limit_; }
+  [[nodiscard]] SandboxResources resources() const {
+    return {home_, *data_dir_, claims_, original_file_limit_};
+  }
 
  private:
   void put_state_on(const sys::Path& volume);
   void make_data_dir();
-  void save_record(const std::optional<tenants::Identity>& last) const;
+  void save_record(const tenants::Config& config) const;
 
-  tenants::Plan plan_;
   cgroups::Home home_;
+  // The launcher raises its limit for the ports that it holds; the workload gets this one back.
   rlimit original_file_limit_;
   std::optional<tenants::DataDir> data_dir_;
   tenants::RuntimeEntry entry_;
   sys::Fd health_socket_;
   netns::Claims claims_;
   IdClaim ids_;
-  tenants::Identity identity_;
+  const tenants::Reservation granted_;
 };
 
 }  // namespace ranchshim::shim

@@ -111,7 +111,8 @@ sys::Fd listen_on(const tenants::SocketAddress& address) {
   if (::bind(socket.get(), local.data(), local.size()) < 0 || ::listen(socket.get(), SOMAXCONN) < 0) {
     const int code = errno;
     throw sys::Error::system(code, fmt::format("listen on {}", to_string(address)),
-                             "choose another health.listen");
+                             "choose another health.listen")
+        .about("health.listen");
   }
   return socket;
 }

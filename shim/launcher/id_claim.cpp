@@ -24,9 +24,9 @@ std::set<tenants::IdRange> ranges_of_neighbours(const sys::Path& data_dir) {
 
 }  // namespace
 
-IdClaim::IdClaim(const tenants::Plan& plan, const std::optional<tenants::Identity>& recorded)
-    : range_(recorded ? recorded->ids : std::nullopt) {
-  if (!plan.config.security.user_namespace) {
+IdClaim::IdClaim(const tenants::Reservation& reservation, bool has_user_namespace)
+    : range_(reservation.record ? reservation.record->ids : std::nullopt) {
+  if (!has_user_namespace) {
     return;
   }
   std::vector<tenants::IdRange> usable =
@@ -41,7 +41,7 @@ IdClaim::IdClaim(const tenants::Plan& plan, const std::optional<tenants::Identit
                            to_string(*range_)),
                "its files keep their owners");
   }
-  const std::set<tenants::IdRange> neighbours = ranges_of_neighbours(plan.mounts.data_dir);
+  const std::set<tenants::IdRange> neighbours = ranges_of_neighbours(reservation.storage.data_dir);
   // At random, since launchers in other containers share the kernel but cannot be seen.
   std::shuffle(usable.begin(), usable.end(), std::mt19937(std::random_device()()));
   for (const tenants::IdRange range : usable) {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "sys/fd.h"
-#include "tenants/spec/plan.h"
+#include "tenants/spec/reservation.h"
 
 namespace ranchshim::shim {
 
@@ -12,7 +12,7 @@ class IdClaim {
  public:
   // Takes the recorded range, or else a free one: no file's owner depends on it. Without a user namespace it
   // takes none, and only remembers the recorded one.
-  IdClaim(const tenants::Plan& plan, const std::optional<tenants::Identity>& recorded);
+  IdClaim(const tenants::Reservation& reservation, bool has_user_namespace);
 
   [[nodiscard]] const std::optional<tenants::IdRange>& range() const { return range_; }
 

@@ -13,13 +13,9 @@ constexpr std::size_t max_kubeconfig_size = std::size_t{1} << 20U;
 
 }  // namespace
 
-KubeconfigExport::KubeconfigExport(sys::Loop& loop, const tenants::Plan& plan, pid_t init)
-    : loop_(loop), plan_(plan), init_(init) {
-  // A mount on the file itself is the tenant's to write.
-  if (plan.mounts.settings_volume && role_of(*plan.profile, plan.workload.command) == tenants::Role::server &&
-      map_path(plan.mounts, plan.profile->kubeconfig).cover != plan.profile->kubeconfig) {
-    poll();
-  }
+KubeconfigExport::KubeconfigExport(sys::Loop& loop, const tenants::ExportedFile& file, pid_t init)
+    : loop_(loop), file_(file), init_(init) {
+  poll();
 }
 
 void KubeconfigExport::note_ready() {
@@ -39,10 +35,9 @@ void KubeconfigExport::poll() {
   }
   if (copy && copy != written_) {
     try {
-      sys::make_directories(plan_.mounts.settings_volume.value(), 0755);
-      sys::Dir::open(plan_.mounts.settings_volume.value())
-          .replace(sys::Path(plan_.profile->kubeconfig).filename(), copy->text, copy->mode,
-                   sys::Durability::cached);
+      sys::make_directories(file_.folder, 0755);
+      sys::Dir::open(file_.folder)
+          .replace(file_.inside.filename(), copy->text, copy->mode, sys::Durability::cached);
     } catch (const sys::Error& error) {
       log::warn(error.with_hint("that volume has no current kubeconfig; ranchshim kubeconfig prints one"));
       return;
@@ -55,7 +50,7 @@ void KubeconfigExport::poll() {
 std::optional<KubeconfigExport::Copy> KubeconfigExport::read() const try {
   const sys::Dir root = sys::Dir::open(fmt::format("/proc/{}/root", init_));
   const sys::BorrowedRights rights(sys::FileUser::of_process(init_));
-  const sys::Path file = tenants::resolve_as_tenant(root, "/", plan_.profile->kubeconfig).relative_path();
+  const sys::Path file = tenants::resolve_as_tenant(root, "/", file_.inside).relative_path();
   const auto status = root.stat(file);
   if (!status || status->st_size == 0) {
     return std::nullopt;

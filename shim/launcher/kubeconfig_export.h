@@ -6,15 +6,14 @@
 #include <string>
 
 #include "sys/events.h"
-#include "tenants/spec/plan.h"
+#include "tenants/distro/specify.h"
 
 namespace ranchshim::shim {
 
-// It does nothing for a tenant without such a volume.
 class KubeconfigExport {
  public:
   // For a run whose workload has started.
-  KubeconfigExport(sys::Loop& loop, const tenants::Plan& plan, pid_t init);
+  KubeconfigExport(sys::Loop& loop, const tenants::ExportedFile& file, pid_t init);
 
   // So that a tenant which is ready has its kubeconfig out.
   void note_ready();
@@ -30,7 +29,7 @@ class KubeconfigExport {
   [[nodiscard]] std::optional<Copy> read() const;
 
   sys::Loop& loop_;
-  const tenants::Plan& plan_;
+  const tenants::ExportedFile& file_;
   pid_t init_;
   bool is_ready_ = false;
   std::optional<Copy> written_;

@@ -1,24 +1,13 @@
 #include "shim/launcher/locked_state.h"
 
-#include "tenants/spec/adoption.h"
-#include "tenants/state/vetting.h"
-
 namespace ranchshim::shim {
 
-LockedState lock_and_load_state(tenants::Plan& plan) {
-  LockedState stored{tenants::DataDir::lock_existing(plan.mounts.data_dir), std::nullopt};
-  if (stored.data_dir) {
-    stored.data_dir->require_whole();
+LockedState lock_and_load_state(const sys::Path& data_dir) {
+  auto locked = tenants::DataDir::lock_existing(data_dir);
+  if (locked) {
+    locked->require_whole();
   }
-  stored.record = tenants::read_identity(plan.mounts.data_dir);
-  if (stored.record) {
-    tenants::keep_identity(plan, *stored.record);
-  }
-  tenants::require_no_foreign_user(plan.mounts.data_dir, plan.places());
-  if (const auto refusal = tenants::survey_data(plan, stored.record)) {
-    throw sys::Error(*refusal);
-  }
-  return stored;
+  return {std::move(locked), tenants::load_stored_state(data_dir)};
 }
 
 }  // namespace ranchshim::shim

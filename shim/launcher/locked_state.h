@@ -1,21 +1,20 @@
-// What a tenant brings from its earlier launches.
+// A tenant's stored state, under the lock of its data directory.
 #pragma once
 
 #include <optional>
 
-#include "tenants/spec/plan.h"
 #include "tenants/state/data_dir.h"
+#include "tenants/state/stored_state.h"
 
 namespace ranchshim::shim {
 
-// Both are empty for a new tenant.
 struct LockedState {
-  std::optional<tenants::DataDir> data_dir;  // locked
-  std::optional<tenants::Identity> record;
+  std::optional<tenants::DataDir> data_dir;  // nothing where ranchshim has never used the directory
+  tenants::StoredState stored;
 };
 
-// Locks the data directory, and settles with its record what the plan has left open. Refuses data that the
-// tenant must not start from.
-LockedState lock_and_load_state(tenants::Plan& plan);
+// Its one change is to finish a restore that was killed. Refuses a directory that is half removed or
+// restored.
+LockedState lock_and_load_state(const sys::Path& data_dir);
 
 }  // namespace ranchshim::shim

@@ -1,24 +1,24 @@
 #include "shim/launcher/preflight.h"
 
 #include "shim/doctor/doctor.h"
-#include "shim/runtime/privilege.h"
-#include "tenants/spec/adoption.h"
-#include "tenants/spec/command.h"
-#include "tenants/state/data_dir.h"
+#include "tenants/distro/volume.h"
+#include "tenants/rootfs/workload.h"
 #include "tenants/state/vetting.h"
 
 namespace ranchshim::shim {
 
-void preflight(const tenants::Plan& plan, const cgroups::Home& home, const tenants::Host& host) {
-  require_privilege();
-  tenants::DataDir::finish_swap(plan.mounts.data_dir);
-  tenants::require_volumes(plan);
-  tenants::require_workdir(plan);
-  tenants::require_command(plan);
-  tenants::require_not_nested(plan.mounts.data_dir, plan.places());
-  tenants::require_no_data_elsewhere(plan, host);
-  home.require(plan.config.resources, plan.controllers);
-  doctor::require_fit_host(plan, host);
+void preflight(const tenants::DryRun& tenant, const cgroups::Home& home, const tenants::Host& host) {
+  const tenants::Config& config = tenant.config;
+  const tenants::Reservation& reservation = tenant.reservation;
+  const sys::Path& data_dir = reservation.storage.data_dir;
+  tenants::require_volumes(config);
+  tenants::require_workdir(config, tenant.spec.workload, tenant.spec.mounts);
+  tenants::require_command(tenant.spec.workload, tenant.spec.mounts);
+  tenants::require_not_nested(
+      data_dir, !reservation.record && tenants::is_a_clusters_volume(data_dir, reservation.places()));
+  tenants::require_no_data_elsewhere(config, host, reservation);
+  home.require(config.resources, reservation.requirements.controllers);
+  doctor::require_fit_host(tenant, host);
 }
 
 }  // namespace ranchshim::shim

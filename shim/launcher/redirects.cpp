@@ -4,7 +4,7 @@
 
 #include "netns/claims/labels.h"
 #include "shim/runtime/log.h"
-#include "tenants/spec/redirect.h"
+#include "tenants/distro/redirect.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -24,21 +24,23 @@ std::set<netns::Port> possible_targets(const netns::Claims& claims) {
 
 }  // namespace
 
-std::vector<sys::Fd> announce_redirects(const tenants::Plan& plan, const netns::Claims& claims) {
-  const std::vector<tenants::StrayRedirect> strays = tenants::stray_redirects(plan, claims.publications());
+std::vector<sys::Fd> announce_redirects(const tenants::Reservation& reservation,
+                                        const netns::Claims& claims) {
+  const std::vector<tenants::StrayRedirect> strays =
+      tenants::stray_redirects(reservation.cluster.web_ports, claims.publications());
   const std::set<netns::Port> targets = possible_targets(claims);
   std::vector<sys::Fd> labels;
   if (strays.empty() && targets.empty()) {
     return labels;
   }
-  const netns::Labeller labeller(plan.name);
+  const netns::Labeller labeller(reservation.name);
   for (const tenants::StrayRedirect redirect : strays) {
     // The label goes up first, so that of two tenants that start together one sees the other.
     labels.push_back(labeller.label_redirect(redirect.to));
     const auto holder =
         targets.contains(redirect.to) ? std::nullopt : labeller.holder_of(netns::Protocol::tcp, redirect.to);
-    const tenants::Notice notice = tenants::redirect_notice(
-        redirect, holder ? std::optional(netns::describe_tenant(*holder, plan.name)) : std::nullopt);
+    const tenants::Finding notice = tenants::redirect_notice(
+        redirect, holder ? std::optional(netns::describe_tenant(*holder, reservation.name)) : std::nullopt);
     log::write(log::Level::warn, notice.message, notice.hint);
   }
   for (const netns::Port port : targets) {
@@ -46,7 +48,7 @@ std::vector<sys::Fd> announce_redirects(const tenants::Plan& plan, const netns::
       log::write(
           log::Level::warn,
           fmt::format("the Rancher of {} redirects its http clients to port {}, which is this tenant's",
-                      netns::describe_tenant(*rancher, plan.name), port),
+                      netns::describe_tenant(*rancher, reservation.name), port),
           "give this tenant other ports, or set network.publish.http = false for that one");
     }
   }

@@ -5,11 +5,12 @@
 #include <vector>
 
 #include "netns/claims/claims.h"
-#include "tenants/spec/plan.h"
+#include "tenants/spec/reservation.h"
 
 namespace ranchshim::shim {
 
 // Later launchers learn of this tenant's redirects for as long as the result is kept.
-[[nodiscard]] std::vector<sys::Fd> announce_redirects(const tenants::Plan& plan, const netns::Claims& claims);
+[[nodiscard]] std::vector<sys::Fd> announce_redirects(const tenants::Reservation& reservation,
+                                                      const netns::Claims& claims);
 
 }  // namespace ranchshim::shim

@@ -8,13 +8,13 @@
 
 namespace ranchshim::shim {
 
-Reporter::Reporter(sys::Loop& loop, const HeldReservation& held, const Backoff& backoff,
+Reporter::Reporter(sys::Loop& loop, const HeldReservation& held, const Lifecycle& lifecycle,
                    const std::optional<SupervisedRun>& run)
     : held_(held),
-      backoff_(backoff),
+      lifecycle_(lifecycle),
       run_(run),
       exits_(held.data_dir().state_dir()),
-      status_(tenants::Status::of(held.identity(), held.plan().mounts.data_dir)),
+      status_(tenants::Status::of(held.identity(), held.reservation().storage.data_dir)),
       certificates_(loop, status_.data_dir) {
   status_.launcher_pid = ::getpid();
   status_.last_exit = exits_.last();
@@ -35,13 +35,14 @@ Reporter::~Reporter() {
   publish();
 }
 
-void Reporter::enter(tenants::State state) {
+void Reporter::note_state() {
+  const tenants::State state = lifecycle_.state();
   const Seconds spent = Clock::now() - std::exchange(state_since_, Clock::now());
   if (status_.state == tenants::State::queued && state == tenants::State::starting) {
     metrics_.time_queued = spent;
   } else if (state == tenants::State::ready) {
     metrics_.time_to_ready = spent;
-    if (!held_.plan().supervision.health.checks.empty()) {
+    if (!run_->spec().health.checks.empty()) {
       log::info("ready after {:.1f}s", spent.count());
     }
   }
@@ -52,7 +53,7 @@ void Reporter::enter(tenants::State state) {
   notify_systemd(
       fmt::format("{}STATUS={}", state == tenants::State::ready ? "READY=1\n" : "", to_string(state)));
   // A start makes and renews certificates. With no check to wait for, the start's own scan is as recent.
-  if (state == tenants::State::ready && !held_.plan().supervision.health.checks.empty()) {
+  if (state == tenants::State::ready && !run_->spec().health.checks.empty()) {
     certificates_.scan(run_->sandbox().pid());
   }
 }
@@ -62,6 +63,19 @@ void Reporter::note_wait(const tenants::Wait& wait) {
     publish();
     notify_systemd(fmt::format("STATUS={}: {}", to_string(status_.state), sys::printable(wait.detail)));
   }
+}
+
+void Reporter::note_outage(const std::optional<sys::Error>& outage) {
+  const auto now = outage ? std::optional(tenants::Wait{outage->what(), outage->hint()}) : std::nullopt;
+  if (std::exchange(outage_, now) == now) {
+    return;
+  }
+  if (outage) {
+    log::warn(*outage);
+  } else {
+    log::info("clients can reach the tenant again");
+  }
+  publish();
 }
 
 void Reporter::note_start() {
@@ -80,6 +94,7 @@ void Reporter::note_exit(const tenants::Exit& exit) {
     log::warn(error);
   }
   certificates_.pause();
+  outage_.reset();
   status_.last_exit = exit;
   if (const auto failure = exits_.end_run(exit)) {
     log::warn(*failure);
@@ -87,26 +102,35 @@ void Reporter::note_exit(const tenants::Exit& exit) {
   tenants::write_termination_log(exit);
 }
 
-void Reporter::note_restart(tenants::Cause cause) {
+void Reporter::note_restart() {
   ++status_.restarts;
-  ++metrics_.restarts[cause];
+  ++metrics_.restarts[status_.last_exit.value().cause];
+}
+
+tenants::Status Reporter::shown_status() const {
+  tenants::Status status = status_;
+  if (is_cut_off()) {
+    status.state = tenants::State::unhealthy;
+    status.waiting = outage_;
+  }
+  return status;
 }
 
 void Reporter::publish() noexcept {
   try {
-    held_.entry().publish(status_);
+    held_.entry().publish(shown_status());
   } catch (const sys::Error& error) {
     log::warn(error);
   }
 }
 
 bool Reporter::in_crash_loop() const {
-  return backoff_.in_crash_loop(run_ ? run_->ready_for() : sys::Duration{});
+  return lifecycle_.in_crash_loop(run_ ? run_->ready_for() : sys::Duration{});
 }
 
 Metrics Reporter::present_metrics() const {
   Metrics metrics = metrics_;
-  metrics.state = status_.state;
+  metrics.state = shown_status().state;
   metrics.in_crash_loop = in_crash_loop();
   metrics.certificate_expiry = certificates_.soonest_expiry();
   if (status_.state == tenants::State::queued) {
@@ -127,6 +151,9 @@ Page Reporter::page(std::string_view path) const {
     return {state == tenants::State::unhealthy || state == tenants::State::backoff || in_crash_loop() ? 503U
                                                                                                       : 200U,
             words};
+  }
+  if (path == "/readyz" && is_cut_off()) {
+    return {503, sys::printable(outage_->detail) + '\n'};
   }
   if (path == "/readyz") {
     return {state == tenants::State::ready ? 200U : 503U, words};

@@ -15,31 +15,44 @@ constexpr sys::Duration first_slow_start_report = std::chrono::seconds(15);
 constexpr sys::Duration surely_hanging = std::chrono::minutes(2);
 constexpr sys::Duration longest_between_reports = std::chrono::minutes(5);
 
+constexpr std::chrono::seconds repair_timeout{30};
+
+std::optional<tenants::ResetGuard> guard_reset(const tenants::RunSpec& spec,
+                                               const tenants::DataDir& data_dir) {
+  if (!spec.cluster) {
+    return std::nullopt;
+  }
+  const auto inform = [](std::string_view message) { log::write(log::Level::info, message); };
+  return std::optional<tenants::ResetGuard>(std::in_place, data_dir, spec.cluster->reset,
+                                            tenants::ResetGuard::Listener{inform, log::warn});
+}
+
 }  // namespace
 
-SupervisedRun::SupervisedRun(sys::Loop& loop, const HeldReservation& held, const tenants::RunSpec& spec,
+SupervisedRun::SupervisedRun(sys::Loop& loop, const SandboxResources& held, tenants::RunSpec spec,
                              Listener listener)
     : loop_(loop),
-      plan_(held.plan()),
-      home_(held.home()),
-      data_dir_(held.data_dir().root()),
+      spec_(std::move(spec)),
+      repair_spec_{.checks = spec_.cluster ? spec_.cluster->repairs : std::vector<tenants::Check>{},
+                   .timeout = repair_timeout},
+      home_(held.home),
       listener_(std::move(listener)),
-      logs_(data_dir_, plan_.places().log_files),
-      output_(plan_.profile->is_kubernetes() ? std::make_unique<OutputRelay>(loop, plan_.config.env)
-                                             : nullptr),
-      reset_guard_(held),
-      sandbox_(loop, held, spec, output_ ? output_->inputs() : inherited_output,
-               {[this] { on_started(); }, [this] { on_workload_ended(); }}) {
-  evidence_.is_kubernetes = plan_.profile->is_kubernetes();
-  evidence_.runs_until_stopped = plan_.supervision.runs_until_stopped;
+      logs_(held.data_dir.root(), spec_.cluster ? spec_.cluster->places.log_files : std::vector<sys::Path>{}),
+      output_(spec_.cluster ? std::make_unique<OutputRelay>(loop, spec_.secrets) : nullptr),
+      reset_guard_(guard_reset(spec_, held.data_dir)),
+      sandbox_(loop, held, spec_, output_ ? output_->inputs() : inherited_output,
+               {[this] { on_started(); }, [this] { on_workload_ended(); },
+                [this](const sys::Error& error) { on_damage(error); }, listener_.on_outage}) {
+  evidence_.any_stop_is_clean = spec_.cluster.has_value();
+  evidence_.runs_until_stopped = spec_.cluster && spec_.cluster->runs_until_stopped;
   evidence_.limits = sandbox_.limits();
-  const sys::Duration timeout = plan_.config.health.start_timeout;
+  const sys::Duration timeout = spec_.health.start_timeout;
   start_deadline_.emplace(loop, timeout, [this, timeout] {
-    stop(SIGTERM,
-         {tenants::Cause::start_timeout,
-          fmt::format("not ready after {}: {}", sys::to_string(timeout),
-                      monitor_ ? monitor_->last_failure() : "the workload has not started"),
-          "if it is only slow, raise health.start_timeout; if the check is wrong, set health.check"});
+    stop(SIGTERM, {tenants::Cause::start_timeout,
+                   fmt::format("not ready after {}: {}", sys::to_string(timeout),
+                               monitor_ ? monitor_->last_failure() : "the workload has not started"),
+                   "if it is only slow, raise health.start_timeout; if the check is wrong, set health.check",
+                   "health.start_timeout"});
   });
 }
 
@@ -56,24 +69,26 @@ void SupervisedRun::on_started() {
     return;
   }
   oom_watch_.emplace(loop_, sandbox_);
-  kubeconfig_export_.emplace(loop_, plan_, sandbox_.pid());
-  if (evidence_.is_kubernetes || plan_.supervision.gate.checks_memory) {
+  if (spec_.cluster && spec_.cluster->kubeconfig) {
+    kubeconfig_export_.emplace(loop_, *spec_.cluster->kubeconfig, sandbox_.pid());
+  }
+  if (listener_.on_load) {
     load_watch_.emplace(loop_, sandbox_, home_, listener_.on_load);
   }
-  const tenants::HealthPlan& health = plan_.supervision.health;
+  const tenants::HealthSpec& health = spec_.health;
   if (health.checks.empty()) {
     on_ready();
     return;
   }
   const auto on_unhealthy = [this](const std::string& failure) {
-    stop(SIGTERM,
-         {tenants::Cause::unhealthy,
-          fmt::format("{} health checks in a row failed: {}", plan_.supervision.health.failures, failure),
-          "if it was only slow, raise health.failures or health.timeout"});
+    stop(SIGTERM, {tenants::Cause::unhealthy,
+                   fmt::format("{} health checks in a row failed: {}", spec_.health.failures, failure),
+                   "if it was only slow, raise health.failures or health.timeout", "health.failures"});
   };
   monitor_.emplace(loop_, sandbox_, health, HealthMonitor::Listener{[this] { on_ready(); }, on_unhealthy});
-  if (const tenants::HealthPlan& repairs = plan_.supervision.repairs; !repairs.checks.empty()) {
-    repairs_.emplace(loop_, sandbox_, repairs, HealthMonitor::Listener{[this] { repairs_.reset(); }, {}});
+  if (!repair_spec_.checks.empty()) {
+    repairs_.emplace(loop_, sandbox_, repair_spec_,
+                     HealthMonitor::Listener{[this] { repairs_.reset(); }, {}});
   }
   next_report_.emplace(loop_, first_slow_start_report,
                        [this] { report_slow_start(first_slow_start_report); });
@@ -107,19 +122,27 @@ void SupervisedRun::on_ready() {
   start_deadline_.reset();
   next_report_.reset();
   // A script of the user's that has brought a server up is one.
-  evidence_.runs_until_stopped |= monitor_ && !plan_.config.health.checks;
-  if (monitor_) {
-    reset_guard_.release();
+  evidence_.runs_until_stopped |= monitor_ && spec_.health.is_profiles;
+  if (monitor_ && reset_guard_) {
+    reset_guard_->release();
   }
-  kubeconfig_export_->note_ready();
+  if (kubeconfig_export_) {
+    kubeconfig_export_->note_ready();
+  }
   listener_.on_state(tenants::State::ready);
 }
 
 void SupervisedRun::on_workload_ended() {
-  const bool has_crashed = !ending_at_ && evidence_.is_kubernetes;
+  const bool has_crashed = !ending_at_ && spec_.cluster;
   wind_down(tenants::State::stopping);
   if (has_crashed) {
     kill_soon();
+  }
+}
+
+void SupervisedRun::on_damage(const sys::Error& error) {
+  if (!ending_at_) {
+    stop(SIGTERM, {tenants::Cause::unhealthy, error.what(), error.hint(), error.key()});
   }
 }
 
@@ -130,8 +153,7 @@ void SupervisedRun::back_out() {
 }
 
 void SupervisedRun::kill_soon() {
-  stop_deadline_.emplace(loop_, std::min(short_grace, plan_.config.lifecycle.stop_timeout),
-                         [this] { sandbox_.kill(); });
+  stop_deadline_.emplace(loop_, std::min(short_grace, spec_.stop_timeout), [this] { sandbox_.kill(); });
 }
 
 void SupervisedRun::stop(int signal, Reason reason) {
@@ -144,7 +166,7 @@ void SupervisedRun::stop(int signal, Reason reason) {
   }
   sandbox_.signal_workload(signal);
   if (output_ && !output_deadline_) {
-    output_deadline_.emplace(loop_, plan_.config.lifecycle.stop_timeout + short_grace, [this] {
+    output_deadline_.emplace(loop_, spec_.stop_timeout + short_grace, [this] {
       if (output_->abandon()) {
         log::write(log::Level::warn, "giving up on its last output, which nobody reads");
       }
@@ -176,7 +198,7 @@ void SupervisedRun::wind_down(tenants::State state) {
   if (load_watch_) {
     load_watch_->end();
   }
-  const sys::Duration timeout = plan_.config.lifecycle.stop_timeout;
+  const sys::Duration timeout = spec_.stop_timeout;
   stop_deadline_.emplace(loop_, timeout, [this, timeout] {
     log::write(log::Level::warn, fmt::format("killing what is left after {}", sys::to_string(timeout)),
                "if it needs longer to end cleanly, raise lifecycle.stop_timeout");
@@ -193,8 +215,8 @@ void SupervisedRun::conclude(sys::ExitStatus init_status,
   try {
     evidence_.status = sandbox_.conclude(init_status);
     wind_down(tenants::State::stopping);
-    if (!evidence_.reason && evidence_.status.number() == 0) {
-      reset_guard_.release();
+    if (reset_guard_ && !evidence_.reason && evidence_.status.number() == 0) {
+      reset_guard_->release();
     }
     evidence_.usage = sandbox_.usage();
   } catch (const sys::Error& error) {
@@ -219,7 +241,7 @@ std::vector<tenants::SourcedVerdict> SupervisedRun::read_logs() const {
   std::vector<tenants::SourcedVerdict> verdicts;
   for (const tenants::LogExcerpt& excerpt : logs_.read()) {
     if (auto verdict = tenants::judge_log(excerpt.text, [&](std::string_view line) {
-          return tenants::conceal_values(line, plan_.config.env);
+          return tenants::conceal_values(line, spec_.secrets);
         })) {
       verdicts.push_back({excerpt.file, std::move(*verdict)});
     }

@@ -9,7 +9,7 @@
 #include "shim/launcher/load/load_watch.h"
 #include "shim/launcher/load/oom_watch.h"
 #include "shim/launcher/output_relay.h"
-#include "shim/launcher/reset_guard.h"
+#include "tenants/distro/reset_guard.h"
 #include "tenants/distro/run_logs.h"
 
 namespace ranchshim::shim {
@@ -21,12 +21,13 @@ class SupervisedRun {
     sys::Callback on_started;
     std::function<void(tenants::State)> on_state;  // ready, unhealthy or stopping
     std::function<void(const tenants::Wait&)> on_slow_start;
-    LoadWatch::Listener on_load;
+    LoadWatch::Listener on_load;  // empty: the load is not sampled
+    std::function<void(const std::optional<sys::Error>&)> on_outage;
   };
 
-  SupervisedRun(sys::Loop& loop, const HeldReservation& held, const tenants::RunSpec& spec,
-                Listener listener);
+  SupervisedRun(sys::Loop& loop, const SandboxResources& held, tenants::RunSpec spec, Listener listener);
 
+  [[nodiscard]] const tenants::RunSpec& spec() const { return spec_; }
   [[nodiscard]] const Sandbox& sandbox() const { return sandbox_; }
   // From readiness until now, or until the run began to end.
   [[nodiscard]] sys::Duration ready_for() const;
@@ -46,6 +47,7 @@ class SupervisedRun {
   void on_started();
   void on_ready();
   void on_workload_ended();
+  void on_damage(const sys::Error& error);
   void report_slow_start(sys::Duration after);
   void wind_down(tenants::State state);
   void kill_soon();
@@ -53,13 +55,14 @@ class SupervisedRun {
   [[nodiscard]] std::vector<tenants::SourcedVerdict> read_logs() const;
 
   sys::Loop& loop_;
-  const tenants::Plan& plan_;
+  const tenants::RunSpec spec_;
+  const tenants::HealthSpec repair_spec_;
   const cgroups::Home& home_;
-  const sys::Dir& data_dir_;
+
   Listener listener_;
   tenants::RunLogs logs_;
   std::unique_ptr<OutputRelay> output_;
-  ResetGuard reset_guard_;  // before the instance, so that it outlives it
+  std::optional<tenants::ResetGuard> reset_guard_;  // before the sandbox, so that it outlives it
   Sandbox sandbox_;
   Evidence evidence_;
   std::optional<Clock::time_point> ready_at_;

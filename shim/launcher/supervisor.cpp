@@ -6,6 +6,7 @@
 
 #include "shim/launcher/admission.h"
 #include "shim/launcher/control.h"
+#include "shim/launcher/hold_lease.h"
 #include "shim/launcher/reporter.h"
 #include "shim/launcher/version_query.h"
 #include "shim/runtime/log.h"
@@ -29,41 +30,68 @@ void stay_in_memory() {
   }
 }
 
-//   queued -> starting -> ready -> stopping or unhealthy -> the end
-//     ^------------ backoff, held, or backed out ------------'
+// Turns events into the Lifecycle's inputs, and carries out what that decides.
 class Supervisor {
  public:
-  Supervisor(const HeldReservation& held, sys::Fd signals)
-      : held_(held),
-        plan_(held.plan()),
+  Supervisor(const tenants::Config& config, const tenants::Host& host, const HeldReservation& held,
+             sys::Fd signals)
+      : config_(config),
+        host_(host),
+        held_(held),
+        reservation_(held.reservation()),
+        policy_(tenants::policy_of(config, host, *reservation_.profile)),
         stderr_(loop_, "whatever reads the launcher's stderr has stalled"),
         signals_(std::move(signals)),
         signal_watch_(loop_, signals_.get(), [this] { read_signals(); }),
         control_(loop_, held.entry().control_socket(),
                  [this](Delivery& request, sys::Channel& caller) { answer(request, caller); }),
-        backoff_(plan_.config.lifecycle.backoff_max, std::random_device()()),
-        reporter_(loop_, held, backoff_, run_),
-        admission_(loop_, held, [this](const tenants::Wait& wait) { reporter_.note_wait(wait); }) {}
+        lifecycle_(policy_.restart, std::random_device()()),
+        reporter_(loop_, held, lifecycle_, run_),
+        admission_(loop_, config, policy_.gate, held,
+                   [this](const tenants::Wait& wait) { reporter_.note_wait(wait); }) {}
 
   Ending supervise() {
-    if (plan_.profile->is_kubernetes() || plan_.supervision.gate.checks_memory) {
+    if (policy_.samples_load) {
       stay_in_memory();
     }
-    queue();
+    perform(Action::queue);
     loop_.run();
-    return ending_;
+    return lifecycle_.ending();
   }
 
  private:
-  void queue() {
-    reporter_.enter(tenants::State::queued);
-    admission_.queue([this] { ask_version(); });
+  using Action = Lifecycle::Action;
+
+  void perform(Action action) {
+    switch (action) {
+      case Action::queue:
+        reporter_.note_state();
+        admission_.queue([this] { ask_version(); });
+        break;
+      case Action::back_off:
+        back_off();
+        break;
+      case Action::grant_hold:
+        grant_hold();
+        break;
+      case Action::exit:
+        leave();
+        break;
+      default:
+        break;
+    }
+  }
+
+  [[nodiscard]] tenants::RunLimits limits() const {
+    return tenants::RunLimits::under(held_.home(), config_.resources);
   }
 
   void ask_version() {
     try {
-      if (const auto spec = tenants::specify_version_query(plan_, held_.identity(), run_limits(held_))) {
-        version_query_.emplace(loop_, held_, *spec);
+      if (const auto spec = reservation_.requirements.is_kubernetes
+                                ? tenants::specify_version_query(config_, host_, reservation_, limits())
+                                : std::nullopt) {
+        version_query_.emplace(loop_, held_.resources(), *spec);
         return;
       }
     } catch (const sys::Error& error) {
@@ -77,32 +105,44 @@ class Supervisor {
     version_query_.reset();
     if (!version) {
       log::info("{0} --version names no version, so it gets the settings of a recent {0}",
-                plan_.profile->distribution);
+                reservation_.profile->distribution);
     }
     launch(version);
   }
 
   void launch(const std::optional<tenants::Version>& version) {
     try {
-      const tenants::RunSpec spec = tenants::specify_run(plan_, held_.identity(), run_limits(held_), version);
-      for (const tenants::Notice& notice : spec.notices) {
+      tenants::RunSpec spec = tenants::specify(config_, host_.refreshed(), reservation_, limits(), version);
+      for (const tenants::Finding& notice : spec.notices) {
         log::write(log::Level::warn, notice.message, notice.hint);
       }
-      if (spec.cluster_record) {
-        tenants::save_cluster_record(held_.data_dir().state_dir(), *spec.cluster_record);
+      if (spec.cluster && spec.cluster->record) {
+        tenants::save_cluster_record(held_.data_dir().state_dir(), *spec.cluster->record);
       }
-      run_.emplace(
-          loop_, held_, spec,
-          SupervisedRun::Listener{[this] { on_started(); }, [this](tenants::State state) { on_state(state); },
-                                  [this](const tenants::Wait& wait) { reporter_.note_wait(wait); },
-                                  [this](sys::Bytes working_set, const std::optional<Thrash>& thrash) {
-                                    on_load(working_set, thrash);
-                                  }});
+      run_.emplace(loop_, held_.resources(), std::move(spec), run_listener());
     } catch (const sys::Error& error) {
       on_exit(tenants::Exit::of_failed_launch(error));
       return;
     }
-    reporter_.enter(tenants::State::starting);
+    lifecycle_.on_launched();
+    reporter_.note_state();
+  }
+
+  SupervisedRun::Listener run_listener() {
+    SupervisedRun::Listener listener;
+    listener.on_started = [this] {
+      lifecycle_.on_workload_started();
+      reporter_.note_start();
+    };
+    listener.on_state = [this](tenants::State state) { on_state(state); };
+    listener.on_slow_start = [this](const tenants::Wait& wait) { reporter_.note_wait(wait); };
+    listener.on_outage = [this](const std::optional<sys::Error>& outage) { reporter_.note_outage(outage); };
+    if (policy_.samples_load) {
+      listener.on_load = [this](sys::Bytes working_set, const std::optional<Thrash>& thrash) {
+        on_load(working_set, thrash);
+      };
+    }
+    return listener;
   }
 
   void on_load(sys::Bytes working_set, const std::optional<Thrash>& thrash) {
@@ -113,61 +153,31 @@ class Supervisor {
     }
   }
 
-  void on_started() {
-    has_ever_started_ = true;
-    reporter_.note_start();
-  }
-
   void on_state(tenants::State state) {
     if (state == tenants::State::ready) {
       admission_.note_ready();
     }
-    reporter_.enter(state);
+    lifecycle_.on_run_state(state);
+    reporter_.note_state();
     admission_.free_slot();
   }
 
   void on_exit(const tenants::Exit& exit) {
     log::write(exit.is_failure() ? log::Level::error : log::Level::info, exit.detail,
-               plan_.config.origins.locate(exit.remedy));
+               config_.origins.locate(exit.remedy, exit.key));
     reporter_.note_exit(exit);
-    const sys::Duration was_ready_for = run_ ? run_->ready_for() : sys::Duration{};
+    const Action next = lifecycle_.on_exit(exit, run_ ? run_->ready_for() : sys::Duration{});
     run_.reset();
     admission_.leave();
-    ending_.status = exit.status;
-    // Only a hold or a back-out stops a workload without ending the launcher.
-    const bool was_held = exit.cause == tenants::Cause::stopped;
-    if (was_held) {
-      backoff_.after_hold(was_ready_for);
-    }
-    if (is_leaving_ || !(was_held || should_restart(exit))) {
-      if (hold_) {
-        answer_by_exiting(*hold_);
-      }
-      leave();
-    } else if (hold_) {
-      grant_hold();
-    } else if (was_held) {
-      queue();
-    } else {
-      back_off(exit.cause, backoff_.after_run(was_ready_for));
-    }
+    perform(next);
   }
 
-  // A tenant that could never be launched has a fault in its set-up, which trying again would only bury.
-  [[nodiscard]] bool should_restart(const tenants::Exit& exit) const {
-    const tenants::Restart policy = plan_.supervision.restart;
-    return has_ever_started_ &&
-           (policy == tenants::Restart::always ||
-            (policy == tenants::Restart::on_failure && exit.is_failure()) ||
-            (plan_.supervision.restarts_after_exit_0 && exit.is_failure() && exit.status == 0));
-  }
-
-  void back_off(tenants::Cause cause, sys::Duration pause) {
-    log::info("restarting in {:.1f}s", Seconds(pause).count());
-    reporter_.enter(tenants::State::backoff);
-    pause_.emplace(loop_, pause, [this, cause] {
-      reporter_.note_restart(cause);
-      queue();
+  void back_off() {
+    log::info("restarting in {:.1f}s", Seconds(lifecycle_.pause()).count());
+    reporter_.note_state();
+    pause_.emplace(loop_, lifecycle_.pause(), [this] {
+      reporter_.note_restart();
+      perform(lifecycle_.on_pause_over());
     });
   }
 
@@ -190,26 +200,27 @@ class Supervisor {
   }
 
   void stop(int signal) {
-    ending_.was_asked_for = true;
-    if (run_) {
-      announce_leaving();
+    if (!lifecycle_.is_leaving()) {
+      notify_systemd("STOPPING=1");
+    }
+    const Action action = lifecycle_.on_stop_request(
+        reservation_.requirements.is_kubernetes ? tenants::exit_status::success : 128 + signal);
+    if (action == Action::stop_run) {
       run_->stop(signal, {tenants::Cause::stopped, "stopped"});
-    } else if (!is_leaving_) {
+    } else if (action == Action::exit) {
       log::info("stopped");
-      version_query_.reset();
-      ending_.status = plan_.profile->is_kubernetes() ? tenants::exit_status::success : 128 + signal;
       leave();
     }
   }
 
-  void announce_leaving() {
-    if (!std::exchange(is_leaving_, true)) {
+  void leave() {
+    if (!lifecycle_.ending().was_asked_for) {
       notify_systemd("STOPPING=1");
     }
-  }
-
-  void leave() {
-    announce_leaving();
+    version_query_.reset();
+    if (hold_ && !hold_->is_granted()) {
+      answer_by_exiting(hold_->caller());
+    }
     loop_.stop();
   }
 
@@ -217,8 +228,8 @@ class Supervisor {
     const std::vector<sys::Fd>& fds = request.fds;
     if (const auto* exec = std::get_if<message::Exec>(&request.message); exec != nullptr && fds.size() == 3) {
       if (!run_) {
-        throw sys::Error(fmt::format("tenant \"{}\" is not running: its state is {}", plan_.name,
-                                     to_string(reporter_.state())),
+        throw sys::Error(fmt::format("tenant \"{}\" is not running: its state is {}", reservation_.name,
+                                     to_string(lifecycle_.state())),
                          "wait until it has started");
       }
       run_->sandbox().exec(*exec, std::array{fds[0].get(), fds[1].get(), fds[2].get()}, caller);
@@ -231,84 +242,50 @@ class Supervisor {
   }
 
   void begin_hold(sys::Channel& caller) {
-    if (hold_ || is_leaving_) {
-      throw sys::Error(
-          fmt::format("tenant \"{}\" is {}", plan_.name, hold_ ? "already held for a backup" : "stopping"),
-          "wait until that is over");
-    }
-    hold_ = std::move(caller);
-    hold_watch_.emplace(loop_, hold_->fd(), [this] { read_holder(); });
-    if (run_) {
+    const Action action = lifecycle_.on_hold_request(reservation_.name);
+    // A backup that hangs must not keep the tenant down behind a green /livez for longer than a start may.
+    hold_.emplace(loop_, std::move(caller), config_.health.start_timeout, [this] {
+      hold_.reset();
+      perform(lifecycle_.on_hold_over());
+    });
+    if (action == Action::stop_run) {
       run_->stop(SIGTERM, {tenants::Cause::stopped, "stopped for a backup"});
-    } else {
-      grant_hold();
     }
+    perform(action);
   }
 
   void grant_hold() {
     version_query_.reset();
     admission_.leave();
     pause_.reset();
-    reporter_.enter(tenants::State::queued);
-    send(*hold_, message::Held{});
-    renew_hold();
+    reporter_.note_state();
+    hold_->grant();
   }
 
-  void read_holder() {
-    if (!hold_->is_readable()) {
-      return;
-    }
-    if (hold_->receive()) {
-      renew_hold();
-    } else {
-      end_hold();
-    }
-  }
-
-  // A backup that hangs must not keep the tenant down behind a green /livez for longer than a start may.
-  void renew_hold() {
-    const sys::Duration patience = plan_.config.health.start_timeout;
-    hold_deadline_.emplace(loop_, patience, [this, patience] {
-      log::write(log::Level::warn, fmt::format("the backup has made no progress for {}: starting again",
-                                               sys::to_string(patience)));
-      end_hold();
-    });
-  }
-
-  void end_hold() {
-    hold_deadline_.reset();
-    hold_watch_.reset();
-    hold_.reset();
-    if (!run_) {
-      queue();
-    }
-  }
-
+  const tenants::Config& config_;
+  const tenants::Host& host_;
   const HeldReservation& held_;
-  const tenants::Plan& plan_;
+  const tenants::Reservation& reservation_;
+  const tenants::Policy policy_;
   sys::Loop loop_;
   StderrQueue stderr_;
   sys::Fd signals_;
   sys::Watch signal_watch_;
   ControlServer control_;
-  Backoff backoff_;
+  Lifecycle lifecycle_;
   std::optional<SupervisedRun> run_;
   Reporter reporter_;
   Admission admission_;
   std::optional<VersionQuery> version_query_;
   std::optional<sys::Timer> pause_;
-  std::optional<sys::Channel> hold_;
-  std::optional<sys::Watch> hold_watch_;
-  std::optional<sys::Timer> hold_deadline_;
-  bool has_ever_started_ = false;
-  bool is_leaving_ = false;
-  Ending ending_{.status = tenants::exit_status::success};
+  std::optional<HoldLease> hold_;
 };
 
 }  // namespace
 
-Ending supervise(const HeldReservation& held, sys::Fd signals) {
-  return Supervisor(held, std::move(signals)).supervise();
+Ending supervise(const tenants::Config& config, const tenants::Host& host, const HeldReservation& held,
+                 sys::Fd signals) {
+  return Supervisor(config, host, held, std::move(signals)).supervise();
 }
 
 }  // namespace ranchshim::shim

@@ -7,11 +7,10 @@
 
 namespace ranchshim::shim {
 
-VersionQuery::VersionQuery(sys::Loop& loop, const HeldReservation& held,
-                           const tenants::VersionQuerySpec& spec)
+VersionQuery::VersionQuery(sys::Loop& loop, const SandboxResources& held, const tenants::RunSpec& spec)
     : output_(sys::make_memory_file("version")),
-      sandbox_(loop, held, spec.run, {output_.get(), output_.get()}, {[] {}, [this] { sandbox_.kill(); }}),
-      deadline_(loop, spec.patience, [this] { sandbox_.kill(); }) {}
+      sandbox_(loop, held, spec, {output_.get(), output_.get()}, {[] {}, [this] { sandbox_.kill(); }}),
+      deadline_(loop, spec.health.start_timeout, [this] { sandbox_.kill(); }) {}
 
 std::optional<tenants::Version> VersionQuery::conclude(sys::ExitStatus init_status) {
   std::string text(4096, '\0');

@@ -10,7 +10,7 @@ namespace ranchshim::shim {
 
 class VersionQuery {
  public:
-  VersionQuery(sys::Loop& loop, const HeldReservation& held, const tenants::VersionQuerySpec& spec);
+  VersionQuery(sys::Loop& loop, const SandboxResources& held, const tenants::RunSpec& spec);
 
   [[nodiscard]] pid_t pid() const { return sandbox_.pid(); }
   // For the caller that has reaped init. Nothing where there was no answer in time.

@@ -3,7 +3,7 @@
 #include <tuple>
 
 #include "sys/text.h"
-#include "tenants/spec/command.h"
+#include "tenants/rootfs/workload.h"
 
 // A message is its type's number and then its fields, each as text that ends in a NUL. Arguments and paths
 // may hold any other byte, so JSON would not do. A list comes last and takes the rest.
@@ -15,7 +15,7 @@ auto fields(message::Exited& exited) {
 }
 
 auto fields(message::Failed& failed) {
-  return std::tie(failed.text, failed.hint, failed.code, failed.is_about_command);
+  return std::tie(failed.text, failed.hint, failed.code, failed.is_about_command, failed.key);
 }
 
 auto fields(message::Signal& signal) {
@@ -43,6 +43,12 @@ void put(std::string& bytes, const std::string& text) {
   bytes.append(text, 0, text.find('\0')) += '\0';
 }
 
+void put(std::string& bytes, const std::optional<std::string>& text) {
+  if (text) {
+    put(bytes, *text);
+  }
+}
+
 void put(std::string& bytes, int number) {
   put(bytes, std::to_string(number));
 }
@@ -60,6 +66,12 @@ void take(std::string_view& bytes, std::string& text) {
   }
   text = bytes.substr(0, end);
   bytes.remove_prefix(end + 1);
+}
+
+void take(std::string_view& bytes, std::optional<std::string>& text) {
+  if (!bytes.empty()) {
+    take(bytes, text.emplace());
+  }
 }
 
 template <std::integral Number>
@@ -101,14 +113,15 @@ message::Failed message::Failed::from(const std::exception& error) {
   return {.text = error.what(),
           .hint = known != nullptr ? known->hint() : "",
           .code = known != nullptr ? known->code() : 0,
-          .is_about_command = dynamic_cast<const tenants::CommandError*>(&error) != nullptr};
+          .is_about_command = dynamic_cast<const tenants::CommandError*>(&error) != nullptr,
+          .key = known != nullptr ? known->key() : ""};
 }
 
 void message::Failed::raise() const {
   if (is_about_command) {
     throw tenants::CommandError(sys::Error(text, hint, code));
   }
-  throw sys::Error(text, hint, code);
+  throw sys::Error(text, hint, code).about(key.value_or(""));
 }
 
 std::string encode(Message message) {

@@ -30,6 +30,7 @@ struct Failed {
   std::string hint;
   int code = 0;
   bool is_about_command = false;
+  std::optional<std::string> key{};  // an older launcher sends none
 
   static Failed from(const std::exception& error);
   [[noreturn]] void raise() const;

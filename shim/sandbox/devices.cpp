@@ -49,7 +49,8 @@ std::vector<cgroups::CharacterDevice> allowed_devices(const tenants::MountPlan& 
       throw sys::Error(
           fmt::format("cannot give the block device {} to a tenant in a user namespace", volume.source),
           "mount it on the node and name that directory in storage.mounts, or turn security.user_namespace "
-          "off");
+          "off")
+          .about("security.user_namespace");
     }
     if (status && S_ISCHR(status->st_mode)) {
       devices.push_back({major(status->st_rdev), minor(status->st_rdev)});

@@ -177,7 +177,8 @@ void Filesystem::switch_to_overlay() const {
   } catch (const sys::Error& error) {
     throw sys::Error::system(
         error.code(), fmt::format("mount an overlay root with its upper layer in {}", plan_.data_dir),
-        R"(put storage.data_dir on ext4 or XFS and load the overlay module, or set storage.root = "shared")");
+        R"(put storage.data_dir on ext4 or XFS and load the overlay module, or set storage.root = "shared")")
+        .about("storage.data_dir");
   }
   for (const sys::Path& point : sys::outermost_mounts(submounts, "/")) {
     sys::move_mount(point, new_root / point.relative_path());
@@ -226,7 +227,8 @@ void Filesystem::place_volumes() const {
     if (type_of(point) != type_of(source)) {
       throw sys::Error(fmt::format("cannot mount {} on {}: one is a directory and the other is not",
                                    volume.source, volume.target),
-                       "correct storage.mounts");
+                       "correct storage.mounts")
+          .about("storage.mounts");
     }
     sys::move_mount(source, point);
   }

@@ -7,7 +7,7 @@
 
 #include "cgroups/tree.h"
 #include "shim/sandbox/mount_points.h"
-#include "tenants/spec/generated.h"
+#include "tenants/rootfs/mount_plan.h"
 
 namespace ranchshim::shim {
 

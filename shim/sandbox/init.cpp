@@ -36,12 +36,12 @@ void set_up(const InitSetup& setup, const sys::Channel& launcher) {
   if (setup.users != nullptr) {
     setup.users->join_owned_namespaces();
   }
-  const std::string& hostname = setup.plan.hostname;
+  const std::string& hostname = setup.spec.hostname;
   sys::check(::sethostname(hostname.data(), hostname.size()), "set the hostname to {}", hostname);
 
   Filesystem filesystem(setup.spec.mounts, setup.tree, setup.spec.files, setup.users);
   // Init is confined as its children are, or they could have it act for them.
-  const tenants::SecurityConfig& security = setup.plan.config.security;
+  const tenants::SecurityConfig& security = setup.spec.security;
   if (security.seccomp) {
     deny_host_wide_calls();
   }

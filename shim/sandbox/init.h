@@ -19,7 +19,6 @@ using OutputFds = std::array<int, 2>;
 inline constexpr OutputFds inherited_output{-1, -1};
 
 struct InitSetup {
-  const tenants::Plan& plan;
   const cgroups::Tree& tree;
   const UserNamespace* users;  // null: the tenant's root is the host's
   const tenants::RunSpec& spec;

@@ -35,9 +35,11 @@ sys::Path MountPoints::make(const sys::Path& target, Type type) const {
       create();
     }
   } catch (const sys::Error& error) {
-    throw error.with_hint(fmt::format(
-        R"(the tenant needs a {} there to mount on: provide one, or set storage.root = "overlay")",
-        type == Type::directory ? "directory" : "file"));
+    throw error
+        .with_hint(fmt::format(
+            R"(the tenant needs a {} there to mount on: provide one, or set storage.root = "overlay")",
+            type == Type::directory ? "directory" : "file"))
+        .about("storage.root");
   }
   return real;
 }

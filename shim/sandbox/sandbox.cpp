@@ -19,29 +19,28 @@ constexpr int tenant_namespaces = CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWNET | CL
 // A user namespace brings the others.
 constexpr int set_up_namespaces = CLONE_NEWPID | CLONE_NEWNS;
 
-std::optional<UserNamespace> make_user_namespace(const HeldReservation& held, const cgroups::Tree& tree,
-                                                 OutputFds output) {
-  if (!held.plan().config.security.user_namespace) {
+std::optional<UserNamespace> make_user_namespace(const SandboxResources& held, const tenants::RunSpec& spec,
+                                                 const cgroups::Tree& tree, OutputFds output) {
+  if (!spec.security.user_namespace) {
     return std::nullopt;
   }
-  UserNamespace users(held.identity().ids.value());
-  guard_mapped_data(held.data_dir());
-  tree.delegate(users.root(), allowed_devices(held.plan().mounts));
+  UserNamespace users(spec.ids.value());
+  guard_mapped_data(held.data_dir);
+  tree.delegate(users.root(), allowed_devices(spec.mounts));
   users.share_pipes(std::array{STDIN_FILENO, output[0] < 0 ? STDOUT_FILENO : output[0],
                                output[1] < 0 ? STDERR_FILENO : output[1]});
   return users;
 }
 
-sys::Child start_init(const HeldReservation& held, const tenants::RunSpec& spec, OutputFds output,
+sys::Child start_init(const SandboxResources& held, const tenants::RunSpec& spec, OutputFds output,
                       const cgroups::Tree& tree, const std::optional<UserNamespace>& users,
                       sys::Channel init_end, const sys::Channel& launcher_end) {
-  held.data_dir().prepare(held.plan().mounts);
-  const InitSetup setup{.plan = held.plan(),
-                        .tree = tree,
+  held.data_dir.prepare(spec.mounts);
+  const InitSetup setup{.tree = tree,
                         .users = users ? &*users : nullptr,
                         .spec = spec,
                         .output = output,
-                        .file_limit = held.original_file_limit()};
+                        .file_limit = held.file_limit};
   return {users ? set_up_namespaces : tenant_namespaces, [&] {
             // Or init would never see the end of the channel, should the launcher be dead already.
             ::close(launcher_end.fd());
@@ -51,33 +50,24 @@ sys::Child start_init(const HeldReservation& held, const tenants::RunSpec& spec,
 
 }  // namespace
 
-tenants::RunLimits run_limits(const HeldReservation& held) {
-  const cgroups::Home& home = held.home();
-  const cgroups::Limits effective = home.effective(held.plan().config.resources);
-  return {effective, home.ceiling(effective), home.mode() != cgroups::Mode::v2};
-}
-
-Sandbox::Sandbox(sys::Loop& loop, const HeldReservation& held, const tenants::RunSpec& spec, OutputFds output,
-                 Listener listener)
+Sandbox::Sandbox(sys::Loop& loop, const SandboxResources& held, const tenants::RunSpec& spec,
+                 OutputFds output, Listener listener)
     : Sandbox(loop, held, spec, output, std::move(listener), sys::Channel::pair()) {}
 
-Sandbox::Sandbox(sys::Loop& loop, const HeldReservation& held, const tenants::RunSpec& spec, OutputFds output,
-                 Listener listener, std::pair<sys::Channel, sys::Channel> ends)
+Sandbox::Sandbox(sys::Loop& loop, const SandboxResources& held, const tenants::RunSpec& spec,
+                 OutputFds output, Listener listener, std::pair<sys::Channel, sys::Channel> ends)
     : listener_(std::move(listener)),
       limits_(spec.limits),
-      tree_(held.home(), held.plan().name, limits_),
-      users_(make_user_namespace(held, tree_, output)),
+      tree_(held.home, spec.name, limits_),
+      users_(make_user_namespace(held, spec, tree_, output)),
       channel_(std::move(ends.first)),
       init_(start_init(held, spec, output, tree_, users_, std::move(ends.second), channel_)) {
   // Init builds its filesystem meanwhile.
-  netns::NetworkSettings settings = held.plan().network;
+  netns::NetworkSettings settings = spec.network;
   settings.warn = log::warn;
-  if (!held.plan().config.network.dns) {
-    settings.resolvers = tenants::read_resolv_conf().servers;
-  }
   try {
     network_.emplace(
-        loop.context(), held.claims(), settings,
+        loop.context(), held.claims, settings,
         users_ ? users_->network() : sys::open_file(fmt::format("/proc/{}/ns/net", init_.pid()), O_RDONLY));
   } catch (const sys::Error&) {
     // An init that has failed takes its namespace with it. Its error is the cause.

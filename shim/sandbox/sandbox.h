@@ -6,21 +6,33 @@
 
 #include "cgroups/tree.h"
 #include "netns/link/network.h"
-#include "shim/launcher/held_reservation.h"
 #include "shim/runtime/messages.h"
 #include "shim/sandbox/init.h"
 #include "sys/events.h"
+#include "tenants/state/data_dir.h"
 
 namespace ranchshim::shim {
+
+// The kernel objects that a launcher holds, and lends to each run.
+struct SandboxResources {
+  const cgroups::Home& home;
+  const tenants::DataDir& data_dir;
+  const netns::Claims& claims;
+  rlimit file_limit;  // as the launcher found it
+};
 
 class Sandbox {
  public:
   struct Listener {
     sys::Callback on_started;         // the workload is running
     sys::Callback on_workload_ended;  // what remains has been sent TERM
+    // Something that the run needs is gone, and only a new run would bring it back.
+    std::function<void(const sys::Error&)> on_damage = [](const sys::Error&) {};
+    // Clients cannot reach the tenant, and a new run would not help. Nothing: that is over.
+    std::function<void(const std::optional<sys::Error>&)> on_outage = [](const std::optional<sys::Error>&) {};
   };
 
-  Sandbox(sys::Loop& loop, const HeldReservation& held, const tenants::RunSpec& spec, OutputFds output,
+  Sandbox(sys::Loop& loop, const SandboxResources& held, const tenants::RunSpec& spec, OutputFds output,
           Listener listener);
   Sandbox(const Sandbox&) = delete;
   Sandbox& operator=(const Sandbox&) = delete;
@@ -43,7 +55,7 @@ class Sandbox {
   sys::ExitStatus conclude(sys::ExitStatus init_status);
 
  private:
-  Sandbox(sys::Loop& loop, const HeldReservation& held, const tenants::RunSpec& spec, OutputFds output,
+  Sandbox(sys::Loop& loop, const SandboxResources& held, const tenants::RunSpec& spec, OutputFds output,
           Listener listener, std::pair<sys::Channel, sys::Channel> ends);
 
   void forget_stale_flows() const;
@@ -60,8 +72,5 @@ class Sandbox {
   std::optional<message::Failed> failure_;
   std::optional<sys::ExitStatus> workload_status_;
 };
-
-// As they are at this moment.
-tenants::RunLimits run_limits(const HeldReservation& held);
 
 }  // namespace ranchshim::shim

@@ -48,7 +48,8 @@ constexpr auto second_abis = std::to_array<SecondAbi>({
 void require(int result, std::string_view action) {
   if (result < 0) {
     throw sys::Error::system(-result, fmt::format("{} the seccomp filter", action),
-                             "use a kernel with CONFIG_SECCOMP_FILTER, or set security.seccomp = false");
+                             "use a kernel with CONFIG_SECCOMP_FILTER, or set security.seccomp = false")
+        .about("security.seccomp");
   }
 }
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "shim/runtime/messages.h"
-#include "tenants/spec/command.h"
+#include "tenants/rootfs/workload.h"
 #include "tenants/state/exit_status.h"
 
 namespace ranchshim::shim {
@@ -72,9 +72,10 @@ pid_t spawn(const tenants::Workload& program, const std::optional<Streams>& stre
   if (pid == 0) {
     become(program, streams, child_end);
   }
-  if (pid < 0) {
-    throw sys::Error::system(errno, "start a process in the tenant",
-                             errno == EAGAIN ? "raise resources.pids" : "");
+  if (const int code = errno; pid < 0) {
+    throw sys::Error::system(code, "start a process in the tenant",
+                             code == EAGAIN ? "raise resources.pids" : "")
+        .about(code == EAGAIN ? "resources.pids" : std::string());
   }
   child_end = sys::Channel(sys::Fd());
   // A successful exec closes the child's end.

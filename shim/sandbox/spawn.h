@@ -6,7 +6,7 @@
 #include <array>
 #include <optional>
 
-#include "tenants/spec/plan.h"
+#include "tenants/rootfs/workload.h"
 
 namespace ranchshim::shim {
 

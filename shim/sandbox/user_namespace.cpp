@@ -29,11 +29,13 @@ sys::Error unmappable(int code, const sys::Path& source, const sys::Path& place,
   const std::string action = fmt::format("cannot map the owners of {} into a user namespace", source);
   if (code == ENOSYS) {
     return sys::Error(action + ": this kernel has no idmapped mounts",
-                      fmt::format("use Linux 5.12 or later, {}", or_turn_off), code);
+                      fmt::format("use Linux 5.12 or later, {}", or_turn_off), code)
+        .about("security.user_namespace");
   }
   if (code != EINVAL) {
     return sys::Error(fmt::format("{}: {}", action, std::strerror(code)),
-                      fmt::format("use a mount that is not idmapped already, {}", or_turn_off), code);
+                      fmt::format("use a mount that is not idmapped already, {}", or_turn_off), code)
+        .about("security.user_namespace");
   }
   std::set<std::string> types;
   for (const sys::MountEntry& mount : sys::read_mountinfo()) {
@@ -41,9 +43,10 @@ sys::Error unmappable(int code, const sys::Path& source, const sys::Path& place,
       types.insert(mount.type);
     }
   }
-  return sys::Error(
-      fmt::format("{}: this kernel has no idmapped mounts for {}", action, fmt::join(types, " or for ")),
-      fmt::format("{}, {}", remedy, or_turn_off), code);
+  return sys::Error(fmt::format("{}: this kernel has no idmapped mounts for {}", action,
+                                fmt::join(types, " or for ")),
+                    fmt::format("{}, {}", remedy, or_turn_off), code)
+      .about("security.user_namespace");
 }
 
 void act_on_files_as(uid_t id) {

@@ -1,5 +1,5 @@
 // What a tenant file says, typed and checked key by key. Defaults that depend on the machine are
-// left open here; the plan settles them.
+// left open here; tenants/spec settles them.
 #pragma once
 
 #include <map>
@@ -11,9 +11,9 @@
 #include "netns/address.h"
 #include "sys/capabilities.h"
 #include "sys/path.h"
+#include "tenants/config/kubernetes.h"
 #include "tenants/config/origins.h"
 #include "tenants/config/supervision.h"
-#include "tenants/distro/generate.h"
 
 namespace ranchshim::tenants {
 
@@ -69,7 +69,7 @@ struct Config {
   Origins origins;
 
   std::optional<std::string> name;
-  const Profile* profile = nullptr;  // null: it goes by the command
+  std::optional<std::string> profile;  // nothing: it goes by the command
   std::vector<std::string> command;
   std::optional<sys::Path> workdir;
   std::optional<std::string> hostname;

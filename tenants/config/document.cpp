@@ -72,12 +72,13 @@ Value convert(const toml::node& node, const std::string& key, const OriginOf& or
 
 void refuse_unreadable(std::string_view text, const std::string& source) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    throw sys::Error(fmt::format("{}: the file is in UTF-16", source), "save it as UTF-8");
+    throw sys::Error("the file is in UTF-16", "save it as UTF-8").at(source);
   }
   for (const std::string_view line : sys::split(text, "\n")) {
     if (std::count(line.begin(), line.end(), '.') > max_dots_in_a_line) {
-      throw sys::Error(fmt::format("{}: a line has more than {} dots", source, max_dots_in_a_line),
-                       "spread a long list over several lines");
+      throw sys::Error(fmt::format("a line has more than {} dots", max_dots_in_a_line),
+                       "spread a long list over several lines")
+          .at(source);
     }
   }
 }
@@ -104,9 +105,8 @@ Value parse_document(std::string_view text, const std::string& source) {
     return convert(toml::parse(text), "", origin_of, 0);
   } catch (const toml::parse_error& error) {
     const toml::source_position& place = error.source().begin;
-    throw sys::Error(
-        fmt::format("{}:{}:{}: syntax error: {}", source, place.line, place.column, error.description()),
-        syntax_hint(error.description()));
+    throw sys::Error(fmt::format("syntax error: {}", error.description()), syntax_hint(error.description()))
+        .at(fmt::format("{}:{}:{}", source, place.line, place.column));
   }
 }
 

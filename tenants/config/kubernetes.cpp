@@ -1,8 +1,11 @@
 #include "tenants/config/kubernetes.h"
 
+#include <algorithm>
+#include <array>
+
 #include "netns/address.h"
 #include "sys/text.h"
-#include "tenants/distro/kubeconfig.h"
+#include "tenants/name.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -29,9 +32,20 @@ SettingValue read_setting(const Value& value) {
 
 }  // namespace
 
-const Profile* read_profile(const Value& value) {
+void require_profile_name(std::string_view name) {
+  constexpr std::array<std::string_view, 4> names{"rancher", "k3s", "rke2", "none"};
+  if (std::ranges::find(names, name) == names.end()) {
+    throw sys::Error(fmt::format("there is no profile \"{}\"", name), "use auto, rancher, k3s, rke2 or none");
+  }
+}
+
+std::optional<std::string> read_profile(const Value& value) {
   const std::string name = sys::lower_case(value.as_string());
-  return name == "auto" ? nullptr : value.parsed_by([&](std::string_view) { return &profile_named(name); });
+  if (name == "auto") {
+    return std::nullopt;
+  }
+  value.parsed_by([&](std::string_view) { require_profile_name(name); });
+  return name;
 }
 
 LeaderElection read_leader_election(const Value& value) {

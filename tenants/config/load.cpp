@@ -168,7 +168,8 @@ Config load_config(const std::optional<sys::Path>& file, std::span<const Overrid
   try {
     text = sys::read_file(*file, max_file_size);
   } catch (const sys::Error& error) {
-    throw error.with_hint("give the path of a tenant file: TOML, of at most 1 MiB, that this user may read");
+    throw error.with_hint("give the path of a tenant file: TOML, of at most 1 MiB, that this user may read")
+        .naming(*file);
   }
   Config config = parse_config(text, file->native(), overrides);
   config.file = file;

@@ -15,8 +15,9 @@ class Origins {
 
   // "ORIGIN: KEY: PROBLEM", or without the origin for a key that was left at its default.
   [[nodiscard]] sys::Error error(std::string_view key, std::string_view problem, std::string hint) const;
-  // The hint, followed by the place of the longest dotted key that it names.
-  [[nodiscard]] std::string locate(const std::string& hint) const;
+  // The hint, followed by the place where `key` is set, if it is.
+  [[nodiscard]] std::string locate(const std::string& hint, std::string_view key) const;
+  [[nodiscard]] sys::Error locate(const sys::Error& error) const;
 
  private:
   std::map<std::string, std::string, std::less<>> origins_;

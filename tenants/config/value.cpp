@@ -13,7 +13,7 @@ constexpr std::array<std::string_view, 7> kind_names{"a string", "a number", "a 
 }  // namespace
 
 sys::Error Value::error(std::string_view problem, std::string hint) const {
-  return sys::Error(fmt::format("{}: {}: {}", origin, key, problem), std::move(hint));
+  return sys::Error(fmt::format("{}: {}", key, problem), std::move(hint)).at(origin);
 }
 
 sys::Error Value::wrong_type(std::string_view expected, std::string_view example) const {

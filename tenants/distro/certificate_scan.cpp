@@ -4,6 +4,7 @@
 #include <map>
 
 #include "sys/files.h"
+#include "tenants/distro/volume.h"
 #include "tenants/places.h"
 #include "tenants/rootfs/links.h"
 #include "tenants/rootfs/mount_plan.h"

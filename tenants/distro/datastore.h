@@ -8,15 +8,9 @@
 #include "sys/directory.h"
 #include "tenants/distro/etcd_members.h"
 #include "tenants/distro/etcd_rules.h"
+#include "tenants/finding.h"
 
 namespace ranchshim::tenants {
-
-struct Finding {
-  std::string message;
-  std::string hint{};
-  // Otherwise it is a warning.
-  bool refuses = false;
-};
 
 // Paths are the launcher's, and free of symlinks beneath the volume.
 struct Datastore {

@@ -13,27 +13,8 @@
 
 namespace ranchshim::tenants {
 
-enum class LeaderElection { relaxed, off, standard, automatic };
-
 // The source of every setting that neither the user nor the tenant file has made.
 inline constexpr std::string_view generated_source = "the profile";
-
-// The [kubernetes] table.
-struct KubernetesConfig {
-  bool agent = true;
-  LeaderElection leader_election = LeaderElection::automatic;
-  std::vector<std::string> tls_san;
-  std::optional<std::string> advertise_address;
-  std::optional<std::string> cluster_cidr;
-  std::optional<std::string> service_cidr;
-  SettingMap config;
-
-  // But for `config`. A leader election of "relaxed" counts as none: it was the default once.
-  [[nodiscard]] bool has_server_keys() const {
-    return !agent || leader_election == LeaderElection::off || leader_election == LeaderElection::standard ||
-           !tls_san.empty() || advertise_address || cluster_cidr || service_cidr;
-  }
-};
 
 // What the user tells the distribution directly. It wins over everything that is generated.
 struct UserSettings {

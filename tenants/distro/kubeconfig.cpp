@@ -1,13 +1,12 @@
 #include "tenants/distro/kubeconfig.h"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "sys/error.h"
 #include "sys/text.h"
 #include "tenants/distro/yaml.h"
+#include "tenants/name.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -51,13 +50,6 @@ bool is_sure_to_be_certified(const KubeconfigTarget& target) {
 }
 
 }  // namespace
-
-bool is_host(std::string_view text) {
-  in6_addr ipv6{};
-  const bool is_name = !text.empty() && sys::lower_case(text).find_first_not_of(
-                                            "abcdefghijklmnopqrstuvwxyz0123456789-._") == std::string::npos;
-  return is_name || ::inet_pton(AF_INET6, std::string(text).c_str(), &ipv6) == 1;
-}
 
 void KubeconfigTarget::aim_at(std::string_view server) {
   constexpr std::string_view scheme = "https://";

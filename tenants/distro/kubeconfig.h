@@ -19,9 +19,6 @@ struct KubeconfigTarget {
   void aim_at(std::string_view server);
 };
 
-// A DNS name, or an address of either family.
-bool is_host(std::string_view text);
-
 // Keeps only the credentials that are written out in the current context. The tenant controls the
 // file, and anything else in it could make the administrator's kubectl run a program or send a file.
 std::string published_kubeconfig(std::string_view yaml, std::string_view source,

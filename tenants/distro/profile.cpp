@@ -5,6 +5,7 @@
 
 #include "sys/error.h"
 #include "sys/text.h"
+#include "tenants/config/kubernetes.h"
 #include "tenants/distro/command_line.h"
 
 namespace ranchshim::tenants {
@@ -141,11 +142,8 @@ std::span<const Profile> profiles() {
 }
 
 const Profile& profile_named(std::string_view name) {
-  const auto found = std::ranges::find(profiles(), name, &Profile::name);
-  if (found == profiles().end()) {
-    throw sys::Error(fmt::format("there is no profile \"{}\"", name), "use auto, rancher, k3s, rke2 or none");
-  }
-  return *found;
+  require_profile_name(name);
+  return *std::ranges::find(profiles(), name, &Profile::name);
 }
 
 const Profile& profile_for_command(std::span<const std::string> command) {

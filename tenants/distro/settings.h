@@ -10,16 +10,13 @@
 #include <variant>
 #include <vector>
 
+#include "tenants/config/kubernetes.h"
+
 namespace ranchshim::tenants {
 
 // In a profile's settings directory.
 inline constexpr std::string_view settings_file = "config.yaml";
 inline constexpr std::string_view drop_in_folder = "config.yaml.d";
-
-using SettingList = std::vector<std::string>;
-using SettingValue = std::variant<bool, std::int64_t, std::string, SettingList>;
-// One file's content. A key that ends in '+' adds to the earlier files' value; any other replaces it.
-using SettingMap = std::map<std::string, SettingValue>;
 
 // k3s turns every value into command-line arguments, one for each of these.
 SettingList as_list(const SettingValue& value);

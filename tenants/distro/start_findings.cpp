@@ -100,7 +100,7 @@ std::optional<Finding> judge_address(const Profile& profile, const Datastore& da
                     "would be {}",
                     datastore.etcd.value(), *old, start.address.value_or("a new one")),
         fmt::format("if nothing else uses that address, set network.address = \"{}\"; or {}", *old, reset),
-        true};
+        true, "network.address"};
   }
   if (!is_known && start.is_first) {
     return Finding{fmt::format("the etcd in {} is tied to the address that it had before; at any other, it "

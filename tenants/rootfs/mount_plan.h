@@ -33,6 +33,13 @@ struct Mount {
 
 std::string_view to_string(Mount::Kind kind);
 
+// A file that is made at each start, and put over the launcher's.
+struct GeneratedFile {
+  sys::Path target;
+  std::optional<std::string> content;  // nothing: a copy of what it covers
+  mode_t mode = 0644;
+};
+
 // For each private directory on which the tenant's container has had a volume: whether the tenant uses that.
 using VolumeChoices = std::map<sys::Path, bool>;
 
@@ -51,7 +58,7 @@ struct MountPlan {
   std::map<sys::Path, std::string> first_files;
 };
 
-// What the tenant has at a path.
+// A path of the tenant's, and where it leads.
 struct MappedPath {
   sys::Path inside;
   std::optional<sys::Path> outside;  // the same thing by the launcher's path; nothing in an empty cover

@@ -1,5 +1,5 @@
 #include "tenants/spec/conflicts.h"
-#include "tenants/spec/ports.h"
+#include "tenants/distro/ports.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -15,25 +15,22 @@ struct Binding {
 };
 
 struct Tenant {
-  const Plan* plan;
+  const DryRun* plan;
   std::vector<Binding> bindings;
 };
 
-sys::Error clash(const Plan& plan, const std::string& key, std::string_view problem, const Plan& other,
+sys::Error clash(const DryRun& plan, const std::string& key, std::string_view problem, const DryRun& other,
                  std::string hint) {
-  const std::string text = fmt::format("{} tenant \"{}\" ({})", problem, other.name,
+  const std::string text = fmt::format("{} tenant \"{}\" ({})", problem, other.reservation.name,
                                        other.config.file.value_or("the command line"));
   const sys::Error error = plan.config.origins.error(key, text, std::move(hint));
   // A default has no line, but its file still needs naming.
-  if (plan.config.file && std::string_view(error.what()).starts_with(key + ": ")) {
-    return sys::Error(fmt::format("{}: {}", *plan.config.file, error.what()), error.hint());
-  }
-  return error;
+  return plan.config.file ? error.at(*plan.config.file) : error;
 }
 
-std::vector<Binding> bindings_of(const Plan& plan) {
+std::vector<Binding> bindings_of(const DryRun& plan) {
   std::vector<Binding> bindings;
-  for (const netns::Publication& port : foreseen_ports(plan)) {
+  for (const netns::Publication& port : foreseen_ports(plan.reservation.claims)) {
     if (port.host_port) {
       bindings.push_back({"network.publish." + port.name, port.protocol, *port.host_port,
                           netns::parse_ip_address(port.host_ip ? to_string(*port.host_ip) : "::")});
@@ -51,7 +48,7 @@ bool covers(const netns::IpAddress& wide, const netns::IpAddress& narrow) {
 }
 
 std::optional<sys::Error> port_conflict(const Tenant& tenant, const Tenant& other) {
-  const auto& other_range = other.plan->claims.range;
+  const auto& other_range = other.plan->reservation.claims.range;
   for (const Binding& ours : tenant.bindings) {
     const auto collides = [&](const Binding& theirs) {
       return ours.protocol == theirs.protocol && ours.port == theirs.port &&
@@ -68,25 +65,30 @@ std::optional<sys::Error> port_conflict(const Tenant& tenant, const Tenant& othe
 }
 
 std::optional<sys::Error> conflict(const Tenant& later, const Tenant& earlier) {
-  const Plan& plan = *later.plan;
-  const Plan& other = *earlier.plan;
-  if (plan.name == other.name) {
+  const DryRun& plan = *later.plan;
+  const DryRun& other = *earlier.plan;
+  if (plan.reservation.name == other.reservation.name) {
     return clash(plan, "name", "is also that of", other, "give each tenant a name of its own");
   }
-  const sys::Path& data_dir = plan.mounts.data_dir;
-  if (sys::is_within(data_dir, other.mounts.data_dir) || sys::is_within(other.mounts.data_dir, data_dir)) {
-    return clash(plan, "storage.data_dir", fmt::format("{} overlaps {} of", data_dir, other.mounts.data_dir),
-                 other, "give each tenant a directory of its own, side by side");
+  const sys::Path& data_dir = plan.reservation.storage.data_dir;
+  if (sys::is_within(data_dir, other.reservation.storage.data_dir) ||
+      sys::is_within(other.reservation.storage.data_dir, data_dir)) {
+    return clash(plan, "storage.data_dir",
+                 fmt::format("{} overlaps {} of", data_dir, other.reservation.storage.data_dir), other,
+                 "give each tenant a directory of its own, side by side");
   }
-  if (plan.claims.address && plan.claims.address == other.claims.address) {
-    return clash(plan, "network.address", fmt::format("{} belongs to", to_string(*plan.claims.address)),
-                 other, "give one of them another address");
+  if (plan.reservation.claims.address &&
+      plan.reservation.claims.address == other.reservation.claims.address) {
+    return clash(plan, "network.address",
+                 fmt::format("{} belongs to", to_string(*plan.reservation.claims.address)), other,
+                 "give one of them another address");
   }
-  if (plan.claims.range && other.claims.range && plan.claims.range->overlaps(*other.claims.range)) {
-    return clash(
-        plan, "network.port_range",
-        fmt::format("{} overlaps {} of", to_string(*plan.claims.range), to_string(*other.claims.range)),
-        other, R"(give one of them another range, or "auto")");
+  if (plan.reservation.claims.range && other.reservation.claims.range &&
+      plan.reservation.claims.range->overlaps(*other.reservation.claims.range)) {
+    return clash(plan, "network.port_range",
+                 fmt::format("{} overlaps {} of", to_string(*plan.reservation.claims.range),
+                             to_string(*other.reservation.claims.range)),
+                 other, R"(give one of them another range, or "auto")");
   }
   auto error = port_conflict(later, earlier);
   return error ? error : port_conflict(earlier, later);
@@ -94,10 +96,10 @@ std::optional<sys::Error> conflict(const Tenant& later, const Tenant& earlier) {
 
 }  // namespace
 
-std::vector<sys::Error> find_conflicts(std::span<const Plan> plans) {
+std::vector<sys::Error> find_conflicts(std::span<const DryRun> plans) {
   std::vector<Tenant> seen;
   std::vector<sys::Error> errors;
-  for (const Plan& plan : plans) {
+  for (const DryRun& plan : plans) {
     Tenant tenant{&plan, bindings_of(plan)};
     for (const Tenant& earlier : seen) {
       if (auto error = conflict(tenant, earlier)) {

@@ -1,8 +1,9 @@
 #include "tenants/spec/container_volumes.h"
 
 #include "sys/files.h"
+#include "tenants/distro/node_paths.h"
+#include "tenants/distro/profile.h"
 #include "tenants/places.h"
-#include "tenants/spec/mounts.h"
 #include "tenants/state/state_volume.h"
 #include "tenants/state/vetting.h"
 #include "tenants/state/volume_choices.h"
@@ -11,7 +12,6 @@ namespace ranchshim::tenants {
 namespace {
 
 constexpr std::string_view log_folder = "/var/log";
-constexpr std::string_view settings_parent = "/etc/rancher";
 
 bool is_writable(const sys::MountEntry& mount) {
   return mount.options.starts_with("rw");
@@ -87,7 +87,6 @@ void recover_state_from_volume() noexcept try {
 }
 
 std::vector<Volume> use_container_volumes(const Config& config, const Host& host, MountPlan& plan) {
-  plan.volume_choices = read_volume_choices(plan.data_dir);
   // Anywhere else they are the host's, or shared with other tenants.
   if (!host.in_container || !(plan.in_place || host.is_pid_one)) {
     return {};

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "tenants/distro/datastore.h"
+#include "tenants/finding.h"
 #include "tenants/rootfs/mount_plan.h"
 #include "tenants/spec/host.h"
 

@@ -1,71 +1,96 @@
 #include "tenants/spec/fleet.h"
 
+#include <algorithm>
+#include <functional>
+
+#include "netns/claims/labels.h"
 #include "tenants/config/files.h"
 #include "tenants/config/load.h"
-#include "tenants/spec/adoption.h"
-#include "tenants/spec/command.h"
+#include "tenants/distro/ports.h"
 #include "tenants/spec/conflicts.h"
-#include "tenants/spec/redirect.h"
+#include "tenants/spec/mounts.h"
 
 namespace ranchshim::tenants {
 namespace {
 
-std::optional<Identity> identity_if_permitted(const sys::Path& data_dir) {
-  try {
-    return read_identity(data_dir);
-  } catch (const sys::Error& error) {
-    if (error.code() != EACCES) {
-      throw;
+// Files are also checked where there are no cgroups.
+std::optional<cgroups::Home> find_home(const Host& host) try {
+  return cgroups::Home::find(host.mounts);
+} catch (const sys::Error&) {
+  return std::nullopt;
+}
+
+void note_what_is_missing(DryRun& tenant) {
+  const RunSpec& spec = tenant.spec;
+  const std::initializer_list<std::function<void()>> checks{
+      [&] { require_volumes(tenant.config); },
+      [&] { require_workdir(tenant.config, spec.workload, spec.mounts); },
+      [&] { require_command(spec.workload, spec.mounts); }};
+  for (const auto& check : checks) {
+    try {
+      check();
+    } catch (const sys::Error& error) {
+      tenant.reservation.notices.push_back({fmt::format("on this machine: {}", error.what()), error.hint()});
     }
-    return std::nullopt;
   }
 }
 
-void add_plan(const sys::Path& file, const Host& host, Fleet& fleet) {
-  Plan plan = make_plan(load_config(file), host);
-  const auto identity = identity_if_permitted(plan.mounts.data_dir);
+DryRun check_file(const sys::Path& file, const Host& host, const cgroups::Home* home) {
+  Config config = load_config(file);
+  const StoredState stored = load_stored_state(choose_data_dir(config, host));
+  const bool is_unnamed = !config.name;
   // ranchshim@.service names a tenant after its file.
-  if (identity && !plan.config.name && identity->name == file.stem()) {
-    plan.name = identity->name;
+  if (is_unnamed && stored.record && stored.record->name == file.stem()) {
+    config.name = stored.record->name;
   }
-  if (identity) {
-    keep_identity(plan, *identity);
+  DryRun tenant = dry_run(std::move(config), host, stored, home);
+  if (is_unnamed) {
+    tenant.config.name.reset();
   }
-  if (const auto refusal = survey_data(plan, identity)) {
-    fleet.errors.emplace_back(fmt::format("{}: {}", file, refusal->what()), refusal->hint());
-  }
-  for (const auto require : {require_volumes, require_workdir, require_command}) {
-    try {
-      require(plan);
-    } catch (const sys::Error& error) {
-      plan.notices.push_back({fmt::format("on this machine: {}", error.what()), error.hint()});
+  note_what_is_missing(tenant);
+  return tenant;
+}
+
+void note_stray_redirects(std::span<DryRun> tenants) {
+  for (DryRun& tenant : tenants) {
+    Reservation& ours = tenant.reservation;
+    for (const StrayRedirect redirect :
+         stray_redirects(ours.cluster.web_ports, foreseen_ports(ours.claims))) {
+      const auto other = std::ranges::find_if(tenants, [&](const DryRun& each) {
+        const netns::ClaimRequest& claims = each.reservation.claims;
+        return &each != &tenant && receives(redirect.to, claims.range, foreseen_ports(claims));
+      });
+      ours.notices.push_back(redirect_notice(
+          redirect, other != tenants.end()
+                        ? std::optional(netns::describe_tenant(other->reservation.name, ours.name))
+                        : std::nullopt));
     }
   }
-  fleet.plans.push_back(std::move(plan));
 }
 
 }  // namespace
 
-Fleet plan_fleet(std::span<const sys::Path> paths, const Host& host) {
+Fleet check_fleet(std::span<const sys::Path> paths, const Host& host) {
   Fleet fleet;
   const std::vector<sys::Path> files = tenant_files(paths);
   if (files.empty()) {
     fleet.errors.emplace_back(fmt::format("there is no tenant file in {}", fmt::join(paths, ", ")),
                               "tenant files in a directory end in .toml");
   }
+  const auto home = find_home(host);
   for (const sys::Path& file : files) {
     try {
-      add_plan(file, files.size() > 1 ? host.for_many() : host, fleet);
+      const DryRun& tenant = fleet.tenants.emplace_back(
+          check_file(file, files.size() > 1 ? host.for_many() : host, home ? &*home : nullptr));
+      if (const auto& refusal = tenant.reservation.refusal) {
+        fleet.errors.push_back(refusal->error().at(file));
+      }
     } catch (const sys::Error& error) {
-      const bool names_file = std::string_view(error.what()).find(file.native()) != std::string_view::npos;
-      fleet.errors.push_back(
-          names_file ? error : sys::Error(fmt::format("{}: {}", file, error.what()), error.hint()));
+      fleet.errors.push_back(error.at(file));
     }
   }
-  for (sys::Error& conflict : find_conflicts(fleet.plans)) {
-    fleet.errors.push_back(std::move(conflict));
-  }
-  note_stray_redirects(fleet.plans);
+  std::ranges::move(find_conflicts(fleet.tenants), std::back_inserter(fleet.errors));
+  note_stray_redirects(fleet.tenants);
   return fleet;
 }
 

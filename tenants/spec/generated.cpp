@@ -4,21 +4,10 @@
 
 #include "sys/files.h"
 #include "sys/text.h"
+#include "tenants/distro/node_paths.h"
 
 namespace ranchshim::tenants {
 namespace {
-
-// kubelet and kube-proxy write these from inside any namespace, and die where they cannot.
-constexpr std::array<std::string_view, 8> host_wide_settings{
-    "/proc/sys/vm/overcommit_memory",
-    "/proc/sys/vm/panic_on_oom",
-    "/proc/sys/kernel/panic",
-    "/proc/sys/kernel/panic_on_oops",
-    "/proc/sys/kernel/keys/root_maxkeys",
-    "/proc/sys/kernel/keys/root_maxbytes",
-    "/proc/sys/net/netfilter/nf_conntrack_max",
-    "/sys/module/nf_conntrack/parameters/hashsize",
-};
 
 // The launcher's file, with the tenant in the launcher's place. The rest stays: it holds a pod's hostAliases.
 std::string hosts_file(const Identity& identity) {
@@ -45,12 +34,12 @@ std::string product_uuid(std::string_view id) {
 
 }  // namespace
 
-std::vector<GeneratedFile> generated_files(const Plan& plan, const Identity& identity) {
+std::vector<GeneratedFile> generated_files(const Identity& identity, const netns::ResolvConf& outer) {
   return {
       {"/etc/hostname", identity.hostname + '\n'},
       {"/etc/hosts", hosts_file(identity)},
       {"/etc/machine-id", identity.machine_id + '\n'},
-      {"/etc/resolv.conf", plan.resolv_conf},
+      {"/etc/resolv.conf", netns::tenant_resolv_conf(outer)},
   };
 }
 

@@ -6,17 +6,13 @@
 #include <vector>
 
 #include "cgroups/limits.h"
-#include "tenants/spec/plan.h"
+#include "netns/resolv_conf.h"
+#include "tenants/rootfs/mount_plan.h"
+#include "tenants/state/identity.h"
 
 namespace ranchshim::tenants {
 
-struct GeneratedFile {
-  sys::Path target;
-  std::optional<std::string> content;  // nothing: a copy of what it covers
-  mode_t mode = 0644;
-};
-
-std::vector<GeneratedFile> generated_files(const Plan& plan, const Identity& identity);
+std::vector<GeneratedFile> generated_files(const Identity& identity, const netns::ResolvConf& outer);
 
 // Plain files over the kernel's own, where those exist. They catch writes that would change the whole
 // host, and show the tenant its own memory and machine.

@@ -6,7 +6,7 @@
 #include "netns/kernel/host.h"
 #include "sys/files.h"
 #include "sys/machine.h"
-#include "tenants/places.h"
+#include "tenants/state/runtime_entry.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -20,6 +20,10 @@ Environment read_environ() {
     }
   }
   return environment;
+}
+
+netns::ResolvConf read_resolv_conf() {
+  return netns::parse_resolv_conf(sys::read_file_if_exists("/etc/resolv.conf").value_or(""));
 }
 
 }  // namespace
@@ -44,8 +48,11 @@ Host Host::observe() {
   return host;
 }
 
-netns::ResolvConf read_resolv_conf() {
-  return netns::parse_resolv_conf(sys::read_file_if_exists("/etc/resolv.conf").value_or(""));
+Host Host::refreshed() const {
+  Host host = *this;
+  host.address = netns::uplink_address();
+  host.resolv_conf = read_resolv_conf();
+  return host;
 }
 
 Host Host::for_many() const {
@@ -53,11 +60,6 @@ Host Host::for_many() const {
   theirs.one_of_many = true;
   theirs.is_pid_one = false;
   return theirs;
-}
-
-sys::Path runtime_dir() {
-  const char* const chosen = std::getenv("RANCHSHIM_RUNTIME_DIR");
-  return sys::real_path(chosen != nullptr && *chosen != '\0' ? chosen : default_runtime_dir);
 }
 
 }  // namespace ranchshim::tenants

@@ -1,4 +1,4 @@
-// What a plan needs to know about the place where the launcher runs, read once.
+// The node or container where the launcher runs.
 #pragma once
 
 #include <optional>
@@ -24,14 +24,10 @@ struct Host {
   sys::MountTable mounts;
 
   static Host observe();
-  // Those of the launchers that `up` would start here.
+  // With the address and the resolvers that the node has now.
+  [[nodiscard]] Host refreshed() const;
+  // As the launchers that `up` would start here see it.
   [[nodiscard]] Host for_many() const;
 };
-
-// The launcher's, as it is now.
-netns::ResolvConf read_resolv_conf();
-
-// Where live state is kept: $RANCHSHIM_RUNTIME_DIR, or the default.
-sys::Path runtime_dir();
 
 }  // namespace ranchshim::tenants

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "tenants/spec/plan.h"
+#include "tenants/spec/reservation.h"
 
 namespace ranchshim::tenants {
 
@@ -14,6 +14,6 @@ struct MemoryNeed {
 };
 
 // gate.memory, or else its last measured working set, or else its profile's usual one. Never above `limit`.
-MemoryNeed memory_need(const Plan& plan, std::optional<sys::Bytes> limit);
+MemoryNeed memory_need(const Config& config, const Reservation& reservation, std::optional<sys::Bytes> limit);
 
 }  // namespace ranchshim::tenants

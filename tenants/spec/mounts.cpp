@@ -3,6 +3,8 @@
 #include <array>
 
 #include "sys/files.h"
+#include "tenants/distro/node_paths.h"
+#include "tenants/distro/reserve.h"
 #include "tenants/places.h"
 #include "tenants/spec/container_volumes.h"
 
@@ -11,7 +13,6 @@ namespace {
 
 using Kind = Mount::Kind;
 
-constexpr std::array<std::string_view, 3> private_by_default{"/var/lib/kubelet", "/var/lib/cni", "/var/log"};
 constexpr std::array<std::string_view, 3> kernel_folders{"/proc", "/sys", "/dev"};
 
 // A copy of a mount here would keep another container's volume busy.
@@ -193,14 +194,17 @@ sys::Path choose_data_dir(const Config& config, const Host& host) {
   return chosen;
 }
 
-MountPlan plan_mounts(const Config& config, const Host& host, std::vector<Mount> more_covers) {
+MountPlan plan_mounts(const Config& config, const Host& host, const StoredState& stored,
+                      const Profile& profile) {
   MountPlan plan;
-  plan.data_dir = choose_data_dir(config, host);
+  plan.data_dir = stored.data_dir;
+  plan.volume_choices = stored.volume_choices;
   plan.in_place = is_in_place(plan.data_dir);
-  plan.root = config.storage.root.value_or(Root::shared);
+  plan.root = config.storage.root.value_or(profile.needs_overlay_root && !plan.in_place ? Root::overlay
+                                                                                        : Root::shared);
 
   plan.covers = standard_covers(plan, host);
-  std::move(more_covers.begin(), more_covers.end(), std::back_inserter(plan.covers));
+  std::ranges::move(profile_covers(profile), std::back_inserter(plan.covers));
   add_private_dirs(config, plan.covers);
   plan.state_volume = plan.in_place ? find_state_volume(host) : std::nullopt;
   if (plan.state_volume) {

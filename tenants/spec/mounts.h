@@ -4,17 +4,17 @@
 #include <vector>
 
 #include "tenants/config/config.h"
+#include "tenants/distro/profile.h"
 #include "tenants/rootfs/mount_plan.h"
 #include "tenants/spec/host.h"
+#include "tenants/state/stored_state.h"
 
 namespace ranchshim::tenants {
-
-inline constexpr std::string_view node_password_folder = "/etc/rancher/node";
 
 // Free of symlinks.
 sys::Path choose_data_dir(const Config& config, const Host& host);
 
-// `more_covers` are a profile's.
-MountPlan plan_mounts(const Config& config, const Host& host, std::vector<Mount> more_covers = {});
+MountPlan plan_mounts(const Config& config, const Host& host, const StoredState& stored,
+                      const Profile& profile);
 
 }  // namespace ranchshim::tenants

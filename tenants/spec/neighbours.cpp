@@ -1,7 +1,7 @@
 #include "tenants/spec/neighbours.h"
 
+#include "tenants/distro/redirect.h"
 #include "tenants/rootfs/mount_plan.h"
-#include "tenants/spec/redirect.h"
 #include "tenants/state/registry.h"
 #include "tenants/state/vetting.h"
 
@@ -30,14 +30,10 @@ void require_no_neighbour_within(const sys::Path& data_dir) {
 netns::ClaimRequest::Neighbour as_neighbour(std::optional<netns::Address> address,
                                             std::optional<netns::PortRange> range,
                                             const std::vector<netns::Publication>& ports) {
-  netns::ClaimRequest::Neighbour result{address, range, {}};
+  netns::ClaimRequest::Neighbour result{address, range, redirect_targets(ports)};
   for (const netns::Publication& port : ports) {
     if (port.host_port && !(range && range->contains(*port.host_port))) {
       result.ports.push_back(*port.host_port);
-    }
-    // Whoever had that port would get a Rancher's clients.
-    if (port.host_port && port.name == "http") {
-      result.ports.push_back(redirect_target(*port.host_port));
     }
   }
   return result;

@@ -1,43 +1,69 @@
-// What one run of a tenant is given, worked out anew at each start from its files, limits and version.
+// The second of the two steps from a tenant file to a process: all that one run is given, as plain data. It
+// is worked out anew for each run, from the user's files, the node's resolvers, the limits and the version
+// of that moment.
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
-#include "tenants/spec/generated.h"
+#include "cgroups/home.h"
+#include "netns/settings.h"
+#include "tenants/distro/specify.h"
+#include "tenants/spec/reservation.h"
 
 namespace ranchshim::tenants {
 
-struct RunSpec {
-  MountPlan mounts;
-  Workload workload;
-  cgroups::Limits limits;
-  std::vector<GeneratedFile> files;
-  std::vector<GeneratedFile> shadow_files;
-  Environment exec_environment{};  // added for `exec` and command checks
-  // Once the workload has ended, processes whose names start so are not waited for.
-  std::string_view unawaited_processes{};
-  std::vector<Notice> notices{};
-  std::optional<ClusterRecord> cluster_record{};  // to save before the start
+struct HealthSpec {
+  std::vector<Check> checks;          // all must pass; with none, a tenant is ready once started
+  std::vector<Check> start_checks{};  // these too, until it is ready
+  bool is_profiles = false;           // nobody asked for them
+  sys::Duration period{};
+  sys::Duration timeout{};
+  std::uint32_t failures = 0;
+  sys::Duration start_timeout{};
 };
 
-// Of the place where it runs.
+struct RunSpec {
+  std::string name;
+  std::string hostname;
+  Workload workload;
+  Environment exec_environment{};  // added for `exec` and command checks
+  Environment secrets{};           // the values that no message may repeat
+  // Once the workload has ended, processes whose names start so are not waited for.
+  std::string_view unawaited_processes{};
+
+  MountPlan mounts{};
+  // Both are empty until the reservation is granted.
+  std::vector<GeneratedFile> files{};
+  std::vector<GeneratedFile> shadow_files{};
+  cgroups::Limits limits{};
+  netns::NetworkSettings network{};
+  SecurityConfig security{};
+  std::optional<IdRange> ids{};
+
+  HealthSpec health{};
+  sys::Duration stop_timeout{};
+  std::optional<ClusterSpec> cluster{};  // nothing for the profile "none"
+  std::vector<Finding> notices{};
+};
+
+// What the launcher's cgroup makes of a tenant's limits.
 struct RunLimits {
   cgroups::Limits effective;
   cgroups::Ceiling ceiling;
   bool has_cgroup_v1 = false;
+
+  // As they are at this moment.
+  static RunLimits under(const cgroups::Home& home, const cgroups::Limits& asked);
 };
 
-RunSpec specify_run(const Plan& plan, const Identity& identity, const RunLimits& limits,
-                    const std::optional<Version>& version);
+// `version` is that of the tenant's k3s or RKE2, where it is known.
+RunSpec specify(const Config& config, const Host& host, const Reservation& reservation,
+                const RunLimits& limits, const std::optional<Version>& version);
 
-struct VersionQuerySpec {
-  RunSpec run;
-  sys::Duration patience;
-};
-
-// Nothing where the tenant has no k3s or RKE2 that can be found.
-std::optional<VersionQuerySpec> specify_version_query(const Plan& plan, const Identity& identity,
-                                                      const RunLimits& limits);
+// A run that only prints that version, within its start timeout. Nothing where there is no program to ask.
+std::optional<RunSpec> specify_version_query(const Config& config, const Host& host,
+                                             const Reservation& reservation, const RunLimits& limits);
 
 }  // namespace ranchshim::tenants

@@ -34,7 +34,8 @@ sys::FileLock lock_or_refuse(const sys::Dir& root, const sys::Dir& state_dir) {
   const auto holder = peek_identity(root.path());
   throw sys::Error(fmt::format("the data directory {} is in use by {}", root.path(),
                                holder ? fmt::format("tenant \"{}\"", holder->name) : "another ranchshim"),
-                   "stop that tenant first, or give this one another storage.data_dir", EBUSY);
+                   "stop that tenant first, or give this one another storage.data_dir", EBUSY)
+      .about("storage.data_dir");
 }
 
 // Assembled under another name, so that a start that is cut short leaves no half-seeded folder.

@@ -17,8 +17,10 @@ Exit Exit::now(int status, Cause cause, std::string detail, std::string remedy) 
 
 Exit Exit::of_failed_launch(const sys::Error& error) {
   const auto* const about_command = dynamic_cast<const CommandError*>(&error);
-  return now(about_command != nullptr ? exit_status::of(*about_command) : exit_status::refused, Cause::exited,
-             error.what(), error.hint());
+  Exit exit = now(about_command != nullptr ? exit_status::of(*about_command) : exit_status::refused,
+                  Cause::exited, error.what(), error.hint());
+  exit.key = error.key();
+  return exit;
 }
 
 Exit Exit::of_killed_launcher() {

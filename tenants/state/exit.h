@@ -22,6 +22,7 @@ struct Exit {
   std::string remedy;        // may be empty
   std::string time;          // RFC 3339; empty where nobody was there to see it
   bool was_unasked = false;  // a server that exits by itself has failed, even with 0
+  std::string key{};         // of the tenant file, which the remedy asks to change; it is not stored
 
   static Exit now(int status, Cause cause, std::string detail, std::string remedy);
   static Exit of_failed_launch(const sys::Error& error);

@@ -1,7 +1,7 @@
 // The exit statuses that are ranchshim's own.
 #pragma once
 
-#include "tenants/spec/command.h"
+#include "tenants/rootfs/workload.h"
 
 namespace ranchshim::tenants::exit_status {
 

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "sys/directory.h"
+#include "tenants/config/kubernetes.h"
 #include "tenants/name.h"
 #include "tenants/places.h"
 
@@ -59,7 +60,8 @@ Identity identity_of(const Json& record) {
   for (const Json& entry : record.at("ports")) {
     identity.ports.push_back(recorded_port(entry));
   }
-  identity.profile = profile_named(record.value("profile", "none")).name;
+  identity.profile = record.value("profile", "none");
+  require_profile_name(identity.profile);
   identity.adopted = record.value("adopted", false);
   identity.external_datastore = record.value("external_datastore", false);
   if (record.contains("id_range")) {
@@ -145,14 +147,6 @@ std::optional<Identity> peek_identity(const sys::Path& data_dir) {
   } catch (const sys::Error&) {
     return std::nullopt;
   }
-}
-
-std::vector<Profile> possible_profiles(const std::optional<Identity>& recorded) {
-  std::vector<Profile> possible(profiles().begin(), profiles().end());
-  if (recorded && recorded->cluster_dir) {
-    possible.insert(possible.begin(), profile_named(recorded->profile).moved_to(recorded->cluster_dir));
-  }
-  return possible;
 }
 
 std::vector<StoredTenant> tenants_stored_in(const sys::Path& parent) {

@@ -8,7 +8,6 @@
 
 #include "netns/allocation.h"
 #include "sys/path.h"
-#include "tenants/distro/profile.h"
 #include "tenants/state/id_range.h"
 
 namespace ranchshim::tenants {
@@ -44,10 +43,6 @@ Identity parse_identity(std::string_view text, const sys::Path& file);
 std::optional<Identity> read_identity(const sys::Path& data_dir);
 // As read_identity, but a record that cannot be read, for want of privilege say, counts as none.
 std::optional<Identity> peek_identity(const sys::Path& data_dir);
-
-// Every profile whose files a data directory may hold. Where the record has a cluster_dir, its own comes
-// first, moved there.
-std::vector<Profile> possible_profiles(const std::optional<Identity>& recorded);
 
 struct StoredTenant {
   sys::Path data_dir;

@@ -3,13 +3,15 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include "sys/files.h"
-#include "tenants/spec/host.h"
+#include "tenants/places.h"
 
 namespace ranchshim::tenants {
 namespace {
 
-constexpr const char* lock_file = "lock";
+constexpr const char* name_lock_file = "lock";
 constexpr const char* live_file = "live";
 constexpr const char* status_file = "status.json";
 constexpr const char* socket_file = "control";
@@ -32,7 +34,7 @@ sys::Dir make_entry(const std::string& name) {
 }
 
 sys::FileLock lock_name(const sys::Dir& entry, const std::string& name) {
-  if (auto lock = sys::FileLock::try_acquire(entry, lock_file)) {
+  if (auto lock = sys::FileLock::try_acquire(entry, name_lock_file)) {
     return std::move(*lock);
   }
   throw sys::Error(fmt::format("a tenant called \"{}\" is already running", name),
@@ -41,7 +43,7 @@ sys::FileLock lock_name(const sys::Dir& entry, const std::string& name) {
 }
 
 void remove_entry(const sys::Dir& entry) noexcept {
-  for (const char* file : {socket_file, status_file, live_file, lock_file}) {
+  for (const char* file : {socket_file, status_file, live_file, name_lock_file}) {
     ::unlinkat(entry.fd(), file, 0);
   }
   ::rmdir(entry.path().c_str());
@@ -59,6 +61,11 @@ Status as_stopped(Status status) {
 }
 
 }  // namespace
+
+sys::Path runtime_dir() {
+  const char* const chosen = std::getenv("RANCHSHIM_RUNTIME_DIR");
+  return sys::real_path(chosen != nullptr && *chosen != '\0' ? chosen : default_runtime_dir);
+}
 
 RuntimeEntry::RuntimeEntry(const std::string& name) : dir_(make_entry(name)), lock_(lock_name(dir_, name)) {
   // What a killed launcher wrote last must be corrected before we vouch for the status.
@@ -119,7 +126,7 @@ void forget_tenant(const std::string& name, const sys::Path& data_dir) {
   const auto status = read_runtime_status(name);
   if (status && status->data_dir == data_dir) {
     const sys::Dir entry = sys::Dir::open(tenants_folder() / name);
-    if (const auto lock = sys::FileLock::try_acquire(entry, lock_file)) {
+    if (const auto lock = sys::FileLock::try_acquire(entry, name_lock_file)) {
       remove_entry(entry);
     }
   }

@@ -12,6 +12,9 @@
 
 namespace ranchshim::tenants {
 
+// Where live state is kept: $RANCHSHIM_RUNTIME_DIR, or the default.
+sys::Path runtime_dir();
+
 // The launcher's side.
 class RuntimeEntry {
  public:

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "sys/error.h"
-#include "tenants/spec/adoption.h"
 #include "tenants/state/json.h"
 
 namespace ranchshim::tenants {
@@ -103,10 +102,6 @@ Status status_of(const Json& json) {
 
 std::string_view to_string(State state) {
   return state_names.at(static_cast<std::size_t>(state));
-}
-
-void Status::find_etcd() {
-  etcd_dir = datastore_in(data_dir).etcd;
 }
 
 std::string to_json(std::span<const Exit> exits) {

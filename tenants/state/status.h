@@ -21,7 +21,7 @@ std::string_view to_string(State state);
 std::string to_json(std::span<const Exit> exits);
 std::vector<Exit> parse_exits(std::string_view json);
 
-// Why a tenant is still queued, or still starting.
+// Why a tenant is not ready.
 struct Wait {
   std::string detail;
   std::string remedy;  // may be empty
@@ -38,15 +38,12 @@ struct Status {
   std::string hostname;
   std::string profile;
   sys::Path data_dir;
-  std::optional<sys::Path> etcd_dir;  // not kept: see find_etcd
+  std::optional<sys::Path> etcd_dir;  // not kept: a command looks it up
   std::optional<netns::PortRange> range;
   std::vector<netns::Publication> ports;
   std::uint64_t restarts = 0;
   std::optional<Exit> last_exit;
   std::optional<Wait> waiting;
-
-  // Looks at the data directory as it is now.
-  void find_etcd();
 
   // A stopped tenant, as its record has it.
   static Status of(const Identity& identity, const sys::Path& data_dir);

@@ -1,69 +1,12 @@
 #include "tenants/state/vetting.h"
 
-#include <sys/file.h>
-
 #include <limits>
-#include <set>
 
 #include "sys/files.h"
-#include "sys/lock.h"
-#include "sys/retry.h"
 #include "tenants/places.h"
-#include "tenants/rootfs/links.h"
-#include "tenants/rootfs/mount_plan.h"
 
 namespace ranchshim::tenants {
 namespace {
-
-using namespace std::chrono_literals;
-
-// Relative to the data directory.
-std::set<sys::Path> databases_of(std::span<const Profile> profiles) {
-  std::set<sys::Path> files;
-  for (const Profile& profile : profiles) {
-    for (const sys::Path& file : profile.databases()) {
-      files.insert(sys::is_within(file, data_mount_point) ? file.lexically_relative(data_mount_point)
-                                                          : private_directory(file).source);
-    }
-  }
-  return files;
-}
-
-// Each place, as the tenant sees it, with what in it may be put on a disk of its own.
-std::vector<std::pair<sys::Path, sys::Path>> datastore_parts(const Identity& identity) {
-  std::vector<std::pair<sys::Path, sys::Path>> parts;
-  for (const Profile& profile : possible_profiles(identity)) {
-    for (const sys::Path& place : profile.etcd_places) {
-      parts.insert(parts.end(), {{place, "."}, {place, "member/wal"}, {place, "member/snap/db"}});
-    }
-    if (profile.is_kubernetes()) {
-      parts.emplace_back(profile.sqlite_file(), ".");
-    }
-  }
-  return parts;
-}
-
-bool is_a_clusters_volume(const sys::Path& data_dir, const Profile& next) {
-  const auto has_files_of = [&](const Profile& profile) {
-    return sys::is_within(profile.cluster_dir, data_mount_point) &&
-           sys::stat_path(sys::rebase(profile.cluster_dir, data_mount_point, data_dir));
-  };
-  return has_files_of(next) || std::ranges::any_of(profiles(), has_files_of);
-}
-
-bool is_in_use(const sys::Dir& dir, const sys::Path& relative) {
-  try {
-    const auto file = dir.open_regular_if_exists(relative);
-    return file && (::flock(file->get(), LOCK_SH | LOCK_NB) < 0 ? errno == EWOULDBLOCK
-                                                                : sys::is_locked(dir, relative));
-  } catch (const sys::Error& error) {
-    // Rancher joins these places with symlinks; the real one is on the list too.
-    if (error.code() == ELOOP || error.code() == ENOTDIR) {
-      return false;
-    }
-    throw;
-  }
-}
 
 constexpr int all_levels = std::numeric_limits<int>::max();
 constexpr const char* side_by_side = "give each tenant a storage.data_dir of its own, side by side";
@@ -89,17 +32,18 @@ bool holds_a_tenant(const sys::Path& dir) {
   return sys::stat_path(dir / state_folder / identity_file).has_value();
 }
 
-void require_not_nested(const sys::Path& data_dir, const Profile& next) {
+void require_not_nested(const sys::Path& data_dir, bool is_clusters_volume) {
   for (sys::Path above = data_dir; above.has_relative_path();) {
     above = above.parent_path();
     if (holds_a_tenant(above)) {
       throw sys::Error(fmt::format("the data directory {} is inside another tenant's, {}", data_dir, above),
-                       side_by_side);
+                       side_by_side)
+          .about("storage.data_dir");
     }
   }
   // A volume that is adopted has a hundred thousand files, and its pods' volumes may be tenants'.
   if (!holds_a_tenant(data_dir)) {
-    refuse_tenants_within(data_dir, is_a_clusters_volume(data_dir, next) ? 2 : all_levels);
+    refuse_tenants_within(data_dir, is_clusters_volume ? 2 : all_levels);
   }
 }
 
@@ -110,51 +54,8 @@ void require_no_tenant_beneath(const sys::Path& data_dir) {
 void require_not_around(const sys::Path& data_dir, const sys::Path& other) {
   if (other != data_dir && sys::is_within(other, data_dir) && holds_a_tenant(other)) {
     throw sys::Error(fmt::format("the data directory {} holds another tenant's, {}", data_dir, other),
-                     side_by_side);
-  }
-}
-
-void require_datastore_inside(const sys::Dir& data_dir, const Identity& identity) {
-  const auto private_files = data_dir.subdir_if_exists(private_folder);
-  const auto resolve = [&](const sys::Path& place) {
-    const sys::Path target = resolve_as_tenant(data_dir, data_mount_point, place);
-    return private_files && !sys::is_within(target, data_mount_point)
-               ? resolve_as_tenant(*private_files, "/", target)
-               : target;
-  };
-  for (const auto& [place, part] : datastore_parts(identity)) {
-    const sys::Path home = resolve(place);
-    const sys::Path target = resolve(sys::normal(place / part));
-    // A launch has refused a cluster_dir that is neither private nor on a volume.
-    const bool is_private = (identity.cluster_dir && sys::is_within(target, *identity.cluster_dir)) ||
-                            sys::stat_path(data_dir.path() / private_folder /
-                                           (sys::is_within(target, home) ? home : target).relative_path());
-    if (identity.has_volume_at(target) || !(sys::is_within(target, data_mount_point) || is_private)) {
-      throw sys::Error(
-          fmt::format("a backup would lack the cluster's data: {} is outside {}", target, data_dir.path()),
-          "mount that volume beneath the data directory on the launcher's side, instead of by a symlink or "
-          "storage.mounts");
-    }
-  }
-}
-
-void require_no_foreign_user(const sys::Path& data_dir, const Profile& next) {
-  const auto dir = sys::Dir::open_if_exists(data_dir);
-  if (!dir) {
-    return;
-  }
-  sys::Retry retry(holds_a_tenant(data_dir) ? 3s : 0s);
-  std::vector<Profile> possible = possible_profiles(peek_identity(data_dir));
-  possible.push_back(next);
-  for (const sys::Path& database : databases_of(possible)) {
-    while (is_in_use(*dir, database)) {
-      if (!retry.wait()) {
-        throw sys::Error(
-            fmt::format("the data directory {} is in use: a running process has locked {}", data_dir,
-                        database),
-            "stop the Rancher, k3s, RKE2 or etcd that runs on it, or choose another storage.data_dir", EBUSY);
-      }
-    }
+                     side_by_side)
+        .about("storage.data_dir");
   }
 }
 

@@ -7,7 +7,7 @@ unit_tests = {
   'netns': [netns_dep, files('netns_test.cpp')],
   'parsers': [fuzz_targets, files('parsers_test.cpp')],
   'sys': [sys_dep, files('sys_test.cpp')],
-  'tenants': [shim_dep, files('supervisor_test.cpp', 'tenants_test.cpp') + hand_over],
+  'tenants': [shim_dep, files('lifecycle_test.cpp', 'supervisor_test.cpp', 'tenants_test.cpp') + hand_over],
 }
 
 foreach name, parts : unit_tests

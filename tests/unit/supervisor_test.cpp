@@ -52,7 +52,7 @@ TEST_CASE("a limit counts only the tenants that are under it") {
   const NodeMemory node{mebibytes(9000), {{7, "/pods", mebibytes(1000), mebibytes(1000), mebibytes(300)}}};
   const auto beside = [&](std::vector<cgroups::CgroupId> cgroups, std::uint64_t yet_to_take) {
     const std::array others{GateTenant{"other", true, mebibytes(yet_to_take), std::move(cgroups)}};
-    return find_shortage(need, node, others).value_or(Wait{"room", ""}).detail;
+    return find_shortage(need, node, others).value_or(tenants::Wait{"room", ""}).detail;
   };
   CHECK(beside({7}, 200) == "room");
   CHECK_THAT(beside({7}, 201), Contains("on /pods has 700 MiB"));

@@ -1,16 +1,17 @@
 #include <catch2/catch.hpp>
 #include <set>
 
-#include "shim/cli/reports/plan_report.h"
+#include "shim/cli/reports/dry_run_report.h"
 #include "shim/launcher/diagnosis.h"
 #include "shim/runtime/backoff.h"
 #include "shim/runtime/messages.h"
 #include "tenants/config/files.h"
 #include "tenants/config/load.h"
+#include "tenants/distro/ports.h"
 #include "tenants/distro/signatures.h"
 #include "tenants/spec/conflicts.h"
 #include "tenants/spec/generated.h"
-#include "tenants/spec/ports.h"
+#include "tenants/spec/mounts.h"
 #include "tests/unit/scratch.h"
 
 namespace ranchshim::tenants {
@@ -28,13 +29,14 @@ Host in_a_pod() {
   return host;
 }
 
-Plan plan_of(std::string_view toml, const std::vector<Override>& overrides = {},
-             const Host& host = in_a_pod()) {
-  return make_plan(parse_config(toml, "t.toml", overrides), host);
+DryRun dry_run_of(std::string_view toml, const std::vector<Override>& overrides = {},
+                  const Host& host = in_a_pod(), const std::optional<Identity>& record = {}) {
+  const Config config = parse_config(toml, "t.toml", overrides);
+  return dry_run(config, host, {choose_data_dir(config, host), record});
 }
 
 std::string report_of(std::string_view toml, const std::vector<Override>& overrides = {}) {
-  return shim::plans_as_json(std::array{plan_of(toml, overrides)});
+  return shim::dry_runs_as_json(std::array{dry_run_of(toml, overrides)});
 }
 
 constexpr std::string_view clean = R"(name = "acme"
@@ -70,9 +72,9 @@ TEST_CASE("--set reads its text as the key's type, and beats the file") {
     overrides.push_back(parse_override(assignment));
   }
   CHECK(report_of("name = 'other'\nresources.memory = '1Gi'", overrides) == report_of(clean));
-  CHECK(plan_of("", {parse_override("env.a.b=[1]")}).workload.environment.at("a.b") == "[1]");
-  CHECK(plan_of("", {parse_override(R"(command=["a,b", "c"])")}).workload.command.size() == 2);
-  CHECK_THAT(error_of([] { return plan_of("", {parse_override("resources.cpus=1")}); }),
+  CHECK(dry_run_of("", {parse_override("env.a.b=[1]")}).spec.workload.environment.at("a.b") == "[1]");
+  CHECK(dry_run_of("", {parse_override(R"(command=["a,b", "c"])")}).spec.workload.command.size() == 2);
+  CHECK_THAT(error_of([] { return dry_run_of("", {parse_override("resources.cpus=1")}); }),
              Contains("--set: resources.cpus: unknown key | did you mean \"resources.cpu\""));
   CHECK_THAT(error_of([] { return parse_override("memory"); }), Contains("not KEY=VALUE"));
 }
@@ -104,7 +106,7 @@ TEST_CASE("a bad value is refused with its place and a remedy") {
       {"a = " + std::string(40, '[') + std::string(40, ']'), "nested more than 32 deep"},
   }));
   const std::string text = toml;
-  CHECK_THAT(error_of([&] { return plan_of(text); }), Contains(expected));
+  CHECK_THAT(error_of([&] { return dry_run_of(text); }), Contains(expected));
 }
 
 TEST_CASE("a directory of tenant files leaves out backups and a ConfigMap's inner folders") {
@@ -121,23 +123,24 @@ TEST_CASE("a directory of tenant files leaves out backups and a ConfigMap's inne
 TEST_CASE("a tenant is in place when it has no name or its launcher is PID 1") {
   Host as_entrypoint = in_a_pod();
   as_entrypoint.is_pid_one = true;
-  CHECK(plan_of("").mounts.in_place);
-  CHECK(plan_of("name = 'a'", {}, as_entrypoint).hostname == "pod-0");
-  CHECK(plan_of("name = 'a'").mounts.data_dir == "/var/lib/ranchshim/a");
-  CHECK(plan_of("name = 'a'").hostname == "a");
+  CHECK(dry_run_of("").spec.mounts.in_place);
+  CHECK(dry_run_of("name = 'a'", {}, as_entrypoint).spec.hostname == "pod-0");
+  CHECK(dry_run_of("name = 'a'").spec.mounts.data_dir == "/var/lib/ranchshim/a");
+  CHECK(dry_run_of("name = 'a'").spec.hostname == "a");
 }
 
 TEST_CASE("a published port keeps its number when another is added before it") {
-  Plan plan = plan_of("[network]\nport_range = 'auto'\npublish = { added = 1, old = 2 }");
   Identity recorded;
-  recorded.name = plan.name;
+  recorded.name = "default";
   recorded.address = netns::parse_address("198.18.0.9");
   recorded.range = {{20030, 20059}};
   recorded.ports = {{.name = "old", .port = 2, .host_port = 20030}};
-  keep_identity(plan, recorded);
-  CHECK(foreseen_ports(plan).at(0).host_port == 20031);
-  CHECK(foreseen_ports(plan).at(1).host_port == 20030);
-  CHECK(plan.claims.address == recorded.address);
+  const netns::ClaimRequest claims =
+      dry_run_of("[network]\nport_range = 'auto'\npublish = { added = 1, old = 2 }", {}, in_a_pod(), recorded)
+          .reservation.claims;
+  CHECK(foreseen_ports(claims).at(0).host_port == 20031);
+  CHECK(foreseen_ports(claims).at(1).host_port == 20030);
+  CHECK(claims.address == recorded.address);
 }
 
 TEST_CASE("tenants that cannot share a node are told apart from those that can") {
@@ -159,7 +162,7 @@ TEST_CASE("tenants that cannot share a node are told apart from those that can")
       {"network.publish.a = 80", "network.publish.b = { port = 80, protocol = 'udp' }", ""},
   }));
   const auto errors =
-      find_conflicts(std::array{plan_of("name = 'a'\n" + first), plan_of("name = 'b'\n" + second)});
+      find_conflicts(std::array{dry_run_of("name = 'a'\n" + first), dry_run_of("name = 'b'\n" + second)});
   REQUIRE(errors.size() == (expected.empty() ? 0 : 1));
   CHECK_THAT(errors.empty() ? "" : errors.front().what(), Contains(expected));
 }
@@ -176,7 +179,7 @@ TEST_CASE("meminfo shows the limit, but never more than the host has") {
 TEST_CASE("a profile's checks follow its settings, and Rancher's need the API server too") {
   const auto urls = [](std::string_view toml) {
     std::string all;
-    for (const Check& check : plan_of(fmt::format("name = 'a'\n{}", toml)).supervision.health.checks) {
+    for (const Check& check : dry_run_of(fmt::format("name = 'a'\n{}", toml)).spec.health.checks) {
       all += fmt::format("{} {} ", check.url, check.cert_file.value_or("").parent_path());
     }
     return all;
@@ -191,20 +194,42 @@ TEST_CASE("a profile's checks follow its settings, and Rancher's need the API se
 }
 
 TEST_CASE("a profile's ports follow the workload's flags") {
-  CHECK(plan_of("command = ['k3s', 'server', '--https-listen-port=7443']").claims.publications.at(0).port ==
-        7443);
-  const Plan rancher = plan_of("command = ['entrypoint.sh', '--http-listen-port', '8080']");
-  CHECK(rancher.claims.publications.at(0).port == 8080);
-  CHECK(rancher.supervision.health.checks.back().peer.port == 8080);
+  CHECK(dry_run_of("command = ['k3s', 'server', '--https-listen-port=7443']")
+            .reservation.claims.publications.at(0)
+            .port == 7443);
+  const DryRun rancher = dry_run_of("command = ['entrypoint.sh', '--http-listen-port', '8080']");
+  CHECK(rancher.reservation.claims.publications.at(0).port == 8080);
+  CHECK(rancher.spec.health.checks.back().peer.port == 8080);
 }
 
 TEST_CASE("a data-dir that the tenant would share or lose is refused") {
   const std::string toml = GENERATE("command = ['k3s', 'server', '--data-dir=/opt/k3s']",
                                     "command = ['k3s', 'server', '-d', '/opt/k3s']",
                                     "command = ['rke2', 'server']\nenv.RKE2_DATA_DIR = '/opt/k3s'");
-  CHECK_THAT(error_of([&] { return plan_of(toml); }), Contains("data-dir /opt/k3s is not the tenant's own"));
-  CHECK(plan_of(toml + "\nstorage.private = ['/opt/k3s']").supervision.health.checks.at(0).key_file ==
+  CHECK_THAT(error_of([&] { return dry_run_of(toml); }),
+             Contains("data-dir /opt/k3s is not the tenant's own"));
+  CHECK(dry_run_of(toml + "\nstorage.private = ['/opt/k3s']").spec.health.checks.at(0).key_file ==
         "/opt/k3s/server/tls/client-admin.key");
+}
+
+TEST_CASE("a server with peers elects a leader, however it is told of them") {
+  const auto [toml, has_peers] = GENERATE(table<std::string, bool>({
+      {"command = ['rke2', 'server']", false},
+      {"command = ['rke2', 'server']\nenv.RKE2_DATASTORE_ENDPOINT = 'postgres://db/rke2'", true},
+      {"command = ['k3s', 'server']\nenv.K3S_DATASTORE_ENDPOINT = 'postgres://db/k3s'", true},
+      {"command = ['k3s', 'server']\nenv.K3S_URL = ''", false},
+  }));
+  CHECK((report_of(toml).find("leader-elect=false") == std::string::npos) == has_peers);
+}
+
+TEST_CASE("an error keeps its first place, and a hint is placed by its key alone") {
+  const Config config = parse_config("resources.pids = 5\nresources.cpu = 1", "t.toml");
+  const sys::Error error("it failed", "raise resources.cpu");
+  CHECK(config.origins.locate(error).hint() == "raise resources.cpu");
+  CHECK(config.origins.locate(error.about("resources.pids")).hint() == "raise resources.cpu (t.toml:1)");
+  CHECK(std::string(config.origins.error("resources.cpu", "bad", "").at("t.toml").what()) ==
+        "t.toml:2: resources.cpu: bad");
+  CHECK(std::string(sys::Error("t.toml is mentioned").at("t.toml").what()) == "t.toml: t.toml is mentioned");
 }
 
 TEST_CASE("each known failure is recognised in a log") {

@@ -2,8 +2,8 @@
 
 #include "shim/runtime/log.h"
 #include "shim/runtime/messages.h"
+#include "tenants/distro/volume.h"
 #include "tenants/state/runtime_entry.h"
-#include "tenants/state/vetting.h"
 
 namespace ranchshim::shim {
 namespace {

@@ -3,6 +3,7 @@
 #include "shim/runtime/log.h"
 #include "sys/files.h"
 #include "tenants/config/load.h"
+#include "tenants/distro/volume.h"
 #include "tenants/places.h"
 #include "tenants/spec/mounts.h"
 #include "tenants/spec/neighbours.h"
@@ -23,14 +24,14 @@ std::optional<tenants::Status> known_tenant(const std::string& name) {
   return std::nullopt;
 }
 
-// By way of a plan, so that a directory that `run` refuses is refused here too.
+// By way of a Config, so that a directory that `run` refuses is refused here too.
 sys::Path vetted_data_dir(const std::string& name, const std::string& data_dir) {
   const std::vector<tenants::Override> overrides{
       {"name", name, "NAME"},
       {"storage.data_dir", data_dir.empty() ? "" : sys::real_path(data_dir), "--data-dir"}};
   const tenants::Config config = tenants::load_config(std::nullopt, overrides);
-  sys::Path chosen = tenants::plan_mounts(config, tenants::Host::observe()).data_dir;
-  tenants::require_not_nested(chosen);
+  sys::Path chosen = tenants::choose_data_dir(config, tenants::Host::observe());
+  tenants::require_not_nested(chosen, tenants::is_a_clusters_volume(chosen));
   for (const sys::MountEntry& mount : sys::read_mountinfo()) {
     if (mount.point != chosen && sys::is_within(mount.point, chosen)) {
       throw sys::Error(fmt::format("cannot restore into {}: {} is a mount point", chosen, mount.point),

@@ -10,11 +10,10 @@
 #include "sys/files.h"
 #include "sys/units.h"
 #include "tenants/backup/pack.h"
+#include "tenants/distro/volume.h"
 #include "tenants/places.h"
-#include "tenants/spec/external_datastore.h"
 #include "tenants/state/exit_status.h"
 #include "tenants/state/registry.h"
-#include "tenants/state/vetting.h"
 
 namespace ranchshim::shim {
 namespace {

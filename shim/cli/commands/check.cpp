@@ -1,5 +1,5 @@
 #include "shim/cli/commands/commands.h"
-#include "shim/cli/reports/plan_report.h"
+#include "shim/cli/reports/dry_run_report.h"
 #include "shim/runtime/log.h"
 #include "shim/runtime/print.h"
 #include "tenants/spec/fleet.h"
@@ -9,8 +9,8 @@ namespace ranchshim::shim {
 
 int check(const CheckOptions& options) {
   const std::vector<sys::Path> paths(options.paths.begin(), options.paths.end());
-  const tenants::Fleet fleet = tenants::plan_fleet(paths, tenants::Host::observe());
-  print(options.json ? plans_as_json(fleet.plans) : plans_as_text(fleet.plans));
+  const tenants::Fleet fleet = tenants::check_fleet(paths, tenants::Host::observe());
+  print(options.json ? dry_runs_as_json(fleet.tenants) : dry_runs_as_text(fleet.tenants));
   for (const sys::Error& error : fleet.errors) {
     log::error(error);
   }

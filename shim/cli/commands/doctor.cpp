@@ -9,8 +9,10 @@
 #include "sys/files.h"
 #include "tenants/places.h"
 #include "tenants/spec/fleet.h"
+#include "tenants/spec/mounts.h"
 #include "tenants/state/exit_status.h"
 #include "tenants/state/json.h"
+#include "tenants/state/volume_choices.h"
 
 namespace ranchshim::shim {
 
@@ -26,18 +28,16 @@ std::string name_of(Level level) {
   return names.at(static_cast<std::size_t>(level));
 }
 
-// What `run` with no tenant file would most likely be given here.
-tenants::Plan typical_plan(const tenants::Host& host) {
+tenants::DryRun typical_tenant(const tenants::Host& host) {
   tenants::Config config;
-  config.command = {"k3s", "server"};
-  if (host.environment.contains("CATTLE_SERVER_VERSION")) {
-    config.command = {"entrypoint.sh"};
-  }
+  config.command = tenants::typical_command(host.environment);
   // With a name, it is not in place.
   if (host.one_of_many || !sys::stat_path(tenants::data_mount_point)) {
     config.name = tenants::default_name;
   }
-  return tenants::make_plan(config, host);
+  const sys::Path data_dir = tenants::choose_data_dir(config, host);
+  return tenants::dry_run(
+      config, host, {data_dir, tenants::peek_identity(data_dir), tenants::read_volume_choices(data_dir)});
 }
 
 std::string as_json(const std::vector<CheckResult>& findings) {
@@ -73,18 +73,18 @@ int examine_node(const DoctorOptions& options) {
   const tenants::Host observed = tenants::Host::observe();
   const tenants::Host host = options.tenants > 1 ? observed.for_many() : observed;
   const std::vector<sys::Path> paths(options.paths.begin(), options.paths.end());
-  tenants::Fleet fleet = paths.empty() ? tenants::Fleet{} : tenants::plan_fleet(paths, host);
+  tenants::Fleet fleet = paths.empty() ? tenants::Fleet{} : tenants::check_fleet(paths, host);
 
   std::vector<CheckResult> findings;
   for (const sys::Error& error : fleet.errors) {
     findings.push_back({"tenant-files", doctor::fail(error.what(), error.hint())});
   }
-  const auto occasion = fleet.plans.empty() ? doctor::Occasion::node : doctor::Occasion::tenant_files;
-  if (fleet.plans.empty()) {
-    fleet.plans.push_back(typical_plan(host));
+  const auto occasion = fleet.tenants.empty() ? doctor::Occasion::node : doctor::Occasion::tenant_files;
+  if (fleet.tenants.empty()) {
+    fleet.tenants.push_back(typical_tenant(host));
   }
-  const doctor::Subject subject{host, fleet.plans,
-                                std::max<std::uint64_t>(options.tenants, fleet.plans.size()), occasion};
+  const doctor::Subject subject{host, fleet.tenants,
+                                std::max<std::uint64_t>(options.tenants, fleet.tenants.size()), occasion};
   std::ranges::move(doctor::examine(subject), std::back_inserter(findings));
 
   print(options.json ? as_json(findings) : as_text(findings));

@@ -1,6 +1,7 @@
 #include "shim/cli/commands/commands.h"
 #include "shim/runtime/print.h"
 #include "shim/runtime/table.h"
+#include "tenants/distro/volume.h"
 #include "tenants/state/exit_status.h"
 #include "tenants/state/registry.h"
 
@@ -26,7 +27,9 @@ std::string status_table(std::span<const tenants::Status> statuses) {
 int list(const ListOptions& options) {
   std::vector<tenants::Status> tenants = tenants::all_tenants();
   if (options.json) {
-    std::ranges::for_each(tenants, &tenants::Status::find_etcd);
+    for (tenants::Status& tenant : tenants) {
+      tenant.etcd_dir = tenants::datastore_in(tenant.data_dir).etcd;
+    }
   }
   print(options.json ? to_json(tenants) : status_table(tenants));
   return tenants::exit_status::success;

@@ -8,13 +8,13 @@
 #include "shim/runtime/log.h"
 #include "sys/files.h"
 #include "sys/text.h"
+#include "tenants/distro/volume.h"
 #include "tenants/places.h"
 #include "tenants/spec/neighbours.h"
 #include "tenants/state/data_dir.h"
 #include "tenants/state/exit_status.h"
 #include "tenants/state/registry.h"
 #include "tenants/state/runtime_entry.h"
-#include "tenants/state/vetting.h"
 
 namespace ranchshim::shim {
 namespace {

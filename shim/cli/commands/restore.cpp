@@ -9,8 +9,8 @@
 #include "shim/runtime/log.h"
 #include "shim/sandbox/mapped_data.h"
 #include "sys/files.h"
-#include "tenants/backup/selection.h"
 #include "tenants/backup/unpack.h"
+#include "tenants/distro/rebuilt_files.h"
 #include "tenants/places.h"
 #include "tenants/state/data_dir.h"
 #include "tenants/state/exit_status.h"
@@ -70,27 +70,12 @@ tenants::Identity take_identity(const sys::Dir& tree, const sys::Path& data_dir,
   return identity;
 }
 
-// An earlier release's backup has them, though it has none of the images that they list.
-void drop_image_import_caches(const sys::Dir& tree) {
-  for (const sys::Path& cache : tenants::image_import_caches()) {
-    try {
-      if (const auto images = tree.subdir_if_exists(cache.parent_path())) {
-        images->remove_tree(cache.filename());
-      }
-    } catch (const sys::Error& error) {
-      if (error.code() != ELOOP && error.code() != ENOTDIR) {
-        throw;
-      }
-    }
-  }
-}
-
 tenants::Identity stage(tenants::Unpacker& archive, std::optional<std::uint64_t> size, const sys::Dir& root,
                         const std::string& name) {
   const sys::Dir tree = tenants::begin_restore(root);
   Progress progress(size);
   archive.unpack(tree, [&](std::uint64_t done) { progress.update(done); });
-  drop_image_import_caches(tree);
+  tenants::drop_image_import_caches(tree);
   tenants::Identity identity = take_identity(tree, root.path(), name);
   tenants::commit_restore(root);
   return identity;

@@ -2,23 +2,26 @@
 #include "shim/doctor/doctor.h"
 #include "shim/fleet/handover.h"
 #include "shim/launcher/held_reservation.h"
+#include "shim/launcher/locked_state.h"
 #include "shim/launcher/preflight.h"
 #include "shim/launcher/redirects.h"
 #include "shim/launcher/supervisor.h"
 #include "shim/runtime/log.h"
+#include "shim/runtime/privilege.h"
 #include "shim/runtime/scope.h"
 #include "shim/sandbox/init.h"
 #include "sys/files.h"
 #include "sys/process.h"
 #include "tenants/config/load.h"
-#include "tenants/spec/command.h"
+#include "tenants/distro/volume.h"
+#include "tenants/rootfs/workload.h"
+#include "tenants/spec/mounts.h"
 #include "tenants/state/exit_log.h"
 
 namespace ranchshim::shim {
 namespace {
 
-tenants::Plan plan_from_flags(const RunOptions& options, const std::vector<std::string>& command,
-                              const tenants::Host& host) {
+tenants::Config config_from_flags(const RunOptions& options, const std::vector<std::string>& command) {
   std::vector<tenants::Override> overrides;
   std::transform(options.assignments.begin(), options.assignments.end(), std::back_inserter(overrides),
                  tenants::parse_override);
@@ -38,16 +41,13 @@ tenants::Plan plan_from_flags(const RunOptions& options, const std::vector<std::
                                   : "there is no command to run",
                      R"(give one after "--", or set command = ["program", "argument"] in the tenant file)");
   }
-  return tenants::make_plan(config, host);
+  return config;
 }
 
-tenants::Plan plan_from_up(const RunOptions& options, const tenants::Host& host) {
-  Handover handover = receive_handover();
+tenants::Config config_from_up(const RunOptions& options, const Handover& handover) {
   tenants::Config config = tenants::parse_config(handover.text, options.file.value_or(""));
   config.file = options.file;
-  tenants::Plan plan = tenants::make_plan(config, host.for_many());
-  plan.claims.neighbours = std::move(handover.neighbours);
-  return plan;
+  return config;
 }
 
 // A pipe would be empty the second time, and an empty file is a valid one.
@@ -58,40 +58,52 @@ void require_readable_again(const std::optional<std::string>& file) {
   }
 }
 
-int launch(tenants::Plan plan, const tenants::Host& host, const RunOptions& options) {
+int launch(const tenants::Config& config, const tenants::Host& host, const RunOptions& options,
+           const tenants::Neighbours& neighbours) {
+  const sys::Path data_dir = tenants::choose_data_dir(config, host);
   cgroups::Home home = cgroups::Home::find(host.mounts);
-  preflight(plan, home, host);
+  require_privilege();
   if (home.needs_scope()) {
     require_readable_again(options.file);
-    reexec_in_scope(plan.name);
+    reexec_in_scope(tenants::name_of(config));
   }
+
+  LockedState state = lock_and_load_state(data_dir);
+  const tenants::DryRun tenant = tenants::dry_run(config, host, state.stored);
+  preflight(tenant, home, host);
+  tenants::require_no_foreign_user(data_dir, tenant.reservation.places());
+  if (const auto& refusal = tenant.reservation.refusal) {
+    throw refusal->error();
+  }
+
   // From here a signal waits for the supervisor. A PID 1 would otherwise lose it.
   sys::Fd signals = sys::catch_signals(handled_signals());
-  LockedState stored = lock_and_load_state(plan);
-  const HeldReservation held(std::move(plan), std::move(stored), std::move(home));
+  const HeldReservation held(config, tenant.reservation, neighbours, std::move(state.data_dir),
+                             std::move(home));
   if (options.for_up) {
     report_reservation_held();
   }
-  doctor::warn_of_host(held.plan(), host);
-  const std::vector<sys::Fd> redirects = announce_redirects(held.plan(), held.claims());
-  const Ending ending = supervise(held, std::move(signals));
+  doctor::warn_of_host(tenant, host);
+  const std::vector<sys::Fd> redirects = announce_redirects(held.reservation(), held.claims());
+  const Ending ending = supervise(config, host, held, std::move(signals));
   if (options.for_up && ending.was_asked_for) {
     report_stop_on_request();
   }
   return ending.status;
 }
 
-int plan_and_launch(const RunOptions& options, const std::vector<std::string>& command) {
-  const tenants::Host host = tenants::Host::observe();
-  tenants::Plan plan = options.for_up ? plan_from_up(options, host) : plan_from_flags(options, command, host);
-  log::set_tenant(plan.name);
-  const tenants::Origins origins = plan.config.origins;
+int configure_and_launch(const RunOptions& options, const std::vector<std::string>& command) {
+  const tenants::Host host = options.for_up ? tenants::Host::observe().for_many() : tenants::Host::observe();
+  const Handover handover = options.for_up ? receive_handover() : Handover{};
+  const tenants::Config config =
+      options.for_up ? config_from_up(options, handover) : config_from_flags(options, command);
+  log::set_tenant(tenants::name_of(config));
   try {
-    return launch(std::move(plan), host, options);
+    return launch(config, host, options, handover.neighbours);
   } catch (const tenants::CommandError&) {
     throw;
   } catch (const sys::Error& error) {
-    throw error.with_hint(origins.locate(error.hint()));
+    throw config.origins.locate(error);
   }
 }
 
@@ -101,7 +113,7 @@ int run(const RunOptions& options, const std::vector<std::string>& command) {
   // A reader of our stderr that has gone must not take the tenant with it.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   try {
-    return plan_and_launch(options, command);
+    return configure_and_launch(options, command);
   } catch (const sys::Error& error) {
     tenants::write_termination_log(tenants::Exit::of_failed_launch(error));
     throw;

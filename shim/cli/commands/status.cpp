@@ -2,6 +2,7 @@
 #include "shim/runtime/log.h"
 #include "shim/runtime/print.h"
 #include "shim/runtime/table.h"
+#include "tenants/distro/volume.h"
 #include "tenants/state/data_dir.h"
 #include "tenants/state/exit_status.h"
 #include "tenants/state/registry.h"
@@ -55,7 +56,7 @@ std::string describe(const tenants::Status& tenant) {
 
 int status(const StatusOptions& options) {
   tenants::Status tenant = tenants::find_tenant(options.name, options.data_dir);
-  tenant.find_etcd();
+  tenant.etcd_dir = tenants::datastore_in(tenant.data_dir).etcd;
   if (tenant.state == tenants::State::stopped && tenants::DataDir::is_locked(tenant.data_dir)) {
     log::write(log::Level::warn, "no launcher here runs it, but its data directory is in use",
                "if it runs in another container, ask there");

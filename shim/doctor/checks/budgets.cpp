@@ -14,37 +14,31 @@
 namespace ranchshim::shim::doctor {
 namespace {
 
-struct Allowance {
-  std::uint64_t node;        // for everything that is not a tenant
-  std::uint64_t kubernetes;  // for a tenant with a Kubernetes profile
-  std::uint64_t plain;       // for any other tenant
+using tenants::Allowance;
 
-  [[nodiscard]] std::uint64_t of(const tenants::Plan& plan) const {
-    return plan.profile->is_kubernetes() ? kubernetes : plain;
-  }
-};
-
-constexpr Allowance inotify_instances{64, 32, 1};
-constexpr Allowance inotify_watches{4096, 4096, 64};
-constexpr Allowance connections{16384, 8192, 256};
-constexpr Allowance neighbours{256, 64, 2};
-constexpr Allowance tasks{1024, 1024, 32};
-constexpr Allowance open_files{8192, 8192, 256};
-constexpr Allowance keys{200, 256, 0};
-constexpr Allowance key_bytes{20000, std::uint64_t{256} * 25, 0};
+// For everything that is not a tenant.
+constexpr Allowance node_allowance{.inotify_instances = 64,
+                                   .inotify_watches = 4096,
+                                   .connections = 16384,
+                                   .neighbours = 256,
+                                   .tasks = 1024,
+                                   .open_files = 8192,
+                                   .keys = 200,
+                                   .key_bytes = 20000};
 
 template <typename Share>
 std::uint64_t total(const Subject& subject, const Share& share_of) {
   constexpr std::uint64_t beyond_any_machine = std::uint64_t{1} << 30U;
   std::uint64_t sum = 0;
-  for (const tenants::Plan& plan : subject.plans) {
-    sum += std::min(share_of(plan), beyond_any_machine);
+  for (const tenants::DryRun& tenant : subject.dry_runs) {
+    sum += std::min(share_of(tenant), beyond_any_machine);
   }
   return subject.scaled(sum);
 }
 
-std::uint64_t need(const Subject& subject, const Allowance& allowance) {
-  return allowance.node + total(subject, [&](const tenants::Plan& plan) { return allowance.of(plan); });
+std::uint64_t need(const Subject& subject, std::uint64_t Allowance::*share, std::uint64_t in_use = 0) {
+  return std::max(node_allowance.*share, in_use) +
+         total(subject, [&](const tenants::DryRun& tenant) { return needs_of(tenant).allowance.*share; });
 }
 
 Verdict judge(const Subject& subject, std::string_view what, std::uint64_t limit, std::uint64_t needed,
@@ -68,8 +62,8 @@ Verdict judge_sysctl(const Subject& subject, std::string_view name, std::uint64_
 }  // namespace
 
 Verdict check_inotify_free(const Subject& subject) {
-  if (std::ranges::none_of(subject.plans, [](const tenants::Plan& plan) {
-        return is_kubernetes(plan) && !has_user_namespace(plan);
+  if (std::ranges::none_of(subject.dry_runs, [](const tenants::DryRun& tenant) {
+        return is_kubernetes(tenant) && !has_user_namespace(tenant);
       })) {
     return ok("no tenant runs Kubernetes as the node's root");
   }
@@ -87,11 +81,11 @@ Verdict check_inotify_free(const Subject& subject) {
 }
 
 Verdict check_inotify_instances(const Subject& subject) {
-  return judge_sysctl(subject, "fs.inotify.max_user_instances", need(subject, inotify_instances));
+  return judge_sysctl(subject, "fs.inotify.max_user_instances", need(subject, &Allowance::inotify_instances));
 }
 
 Verdict check_inotify_watches(const Subject& subject) {
-  return judge_sysctl(subject, "fs.inotify.max_user_watches", need(subject, inotify_watches));
+  return judge_sysctl(subject, "fs.inotify.max_user_watches", need(subject, &Allowance::inotify_watches));
 }
 
 Verdict check_conntrack(const Subject& subject) {
@@ -101,22 +95,22 @@ Verdict check_conntrack(const Subject& subject) {
     return not_checked("nf_conntrack is not loaded yet",
                        "on the node, run `modprobe nf_conntrack`, and ask again");
   }
-  Allowance allowance = connections;
-  allowance.node = std::max(allowance.node, *in_use);
-  return judge_sysctl(subject, setting, need(subject, allowance));
+  return judge_sysctl(subject, setting, need(subject, &Allowance::connections, *in_use));
 }
 
 Verdict check_neighbours(const Subject& subject) {
   // One table serves every network namespace, and only the first shows its size.
-  return judge_sysctl(subject, "net.ipv4.neigh.default.gc_thresh3", need(subject, neighbours));
+  return judge_sysctl(subject, "net.ipv4.neigh.default.gc_thresh3", need(subject, &Allowance::neighbours));
 }
 
 Verdict check_pids(const Subject& subject) {
-  const std::uint64_t of_tenants = total(subject, [](const tenants::Plan& plan) {
-    return std::min(tasks.of(plan), plan.config.resources.pids.value_or(tasks.of(plan)));
+  const std::uint64_t of_tenants = total(subject, [](const tenants::DryRun& tenant) {
+    return std::min(needs_of(tenant).allowance.tasks,
+                    tenant.config.resources.pids.value_or(needs_of(tenant).allowance.tasks));
   });
-  Verdict verdict = worst_of({judge_sysctl(subject, "kernel.pid_max", tasks.node + of_tenants),
-                              judge_sysctl(subject, "kernel.threads-max", tasks.node + of_tenants)});
+  Verdict verdict =
+      worst_of({judge_sysctl(subject, "kernel.pid_max", node_allowance.tasks + of_tenants),
+                judge_sysctl(subject, "kernel.threads-max", node_allowance.tasks + of_tenants)});
   if (const auto limit = cgroups::Home::find(subject.host.mounts).pids_above()) {
     return worst_of({verdict, judge(subject, "the pids limit over the launcher", *limit, of_tenants,
                                     "raise it: TasksMax= under systemd, podPidsLimit in the node's kubelet, "
@@ -128,9 +122,9 @@ Verdict check_pids(const Subject& subject) {
 Verdict check_open_files(const Subject& subject) {
   rlimit limit{};
   sys::check(::getrlimit(RLIMIT_NOFILE, &limit), "read the limit on open files");
-  const std::uint64_t each = subject.runs_kubernetes() ? open_files.kubernetes : open_files.plain;
+  const std::uint64_t each = subject.largest(&Allowance::open_files);
   return worst_of(
-      {judge_sysctl(subject, "fs.file-max", need(subject, open_files)),
+      {judge_sysctl(subject, "fs.file-max", need(subject, &Allowance::open_files)),
        judge(subject, "the hard limit on a process's open files", limit.rlim_max, each,
              "raise it: LimitNOFILE=1048576 under systemd, --ulimit nofile=1048576 for Docker and "
              "Podman, `ulimit -n 1048576` in a shell")});
@@ -142,16 +136,17 @@ Verdict check_keys(const Subject& subject) {
     return ok("this kernel has no keyrings to run out of");
   }
   const Verdict for_root =
-      worst_of({judge_sysctl(subject, "kernel.keys.root_maxkeys", need(subject, keys)),
-                judge_sysctl(subject, "kernel.keys.root_maxbytes", need(subject, key_bytes))});
-  if (std::ranges::none_of(subject.plans, [](const tenants::Plan& plan) {
-        return is_kubernetes(plan) && has_user_namespace(plan);
+      worst_of({judge_sysctl(subject, "kernel.keys.root_maxkeys", need(subject, &Allowance::keys)),
+                judge_sysctl(subject, "kernel.keys.root_maxbytes", need(subject, &Allowance::key_bytes))});
+  if (std::ranges::none_of(subject.dry_runs, [](const tenants::DryRun& tenant) {
+        return is_kubernetes(tenant) && has_user_namespace(tenant);
       })) {
     return for_root;
   }
   // Such a tenant's root is an ordinary user, with a quota of its own.
-  return worst_of({judge_sysctl(subject, "kernel.keys.maxkeys", keys.kubernetes),
-                   judge_sysctl(subject, "kernel.keys.maxbytes", key_bytes.kubernetes), for_root});
+  return worst_of({judge_sysctl(subject, "kernel.keys.maxkeys", subject.largest(&Allowance::keys)),
+                   judge_sysctl(subject, "kernel.keys.maxbytes", subject.largest(&Allowance::key_bytes)),
+                   for_root});
 }
 
 Verdict check_memory(const Subject& subject) {
@@ -161,9 +156,9 @@ Verdict check_memory(const Subject& subject) {
   const auto ceiling = cgroups::Home::find(subject.host.mounts).ceiling({}).memory;
   const bool limited = ceiling && ceiling->count < installed;
   const std::uint64_t there = (limited ? ceiling->count : installed) >> 20U;
-  const std::uint64_t needed = total(subject, [](const tenants::Plan& plan) {
-    const cgroups::Limits& limits = plan.config.resources;
-    const sys::Bytes usual = tenants::memory_need(plan, std::nullopt).bytes;
+  const std::uint64_t needed = total(subject, [](const tenants::DryRun& tenant) {
+    const cgroups::Limits& limits = tenant.config.resources;
+    const sys::Bytes usual = tenants::memory_need(tenant.config, tenant.reservation, std::nullopt).bytes;
     return limits.memory_reserved.value_or(limits.memory.value_or(usual)).count >> 20U;
   });
   const std::string message =

@@ -7,7 +7,6 @@
 #include "shim/doctor/checks/checks.h"
 #include "sys/files.h"
 #include "sys/text.h"
-#include "tenants/distro/version.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
@@ -20,23 +19,12 @@ bool is_on_path(std::string_view program, const tenants::Environment& environmen
   });
 }
 
-Verdict judge_fit(tenants::Version version, cgroups::Mode mode) {
-  const std::string name = fmt::format("Rancher {}.{}", version.major, version.minor);
-  const std::string to_v1 = "use Rancher 2.6.3 or later, or boot with systemd.unified_cgroup_hierarchy=0";
-  // Before 2.5 there was no kubelet inside.
-  if (mode == cgroups::Mode::v2 && version >= tenants::Version{2, 5} && version < tenants::Version{2, 6}) {
-    return fail(name + " needs cgroup v1 and this node has v2: its k3s would exit with status 255", to_v1);
+Verdict judge_fit(const tenants::Version& rancher, cgroups::Mode mode) {
+  if (const auto finding = tenants::judge_cgroup_mode(rancher, mode)) {
+    return {finding->refuses ? Level::fail : Level::warn, finding->message, finding->hint};
   }
-  if (mode == cgroups::Mode::v2 && version >= tenants::Version{2, 6} && version < tenants::Version{2, 6, 3}) {
-    return warn("Rancher before 2.6.3 may have a k3s too old for this node's cgroup v2", to_v1);
-  }
-  if (mode != cgroups::Mode::v2 && version >= tenants::Version{2, 14}) {
-    return warn(
-        name +
-            " has a kubelet that is dropping this node's cgroup v1, and runs only as it is told to accept it",
-        "boot with systemd.unified_cgroup_hierarchy=1");
-  }
-  return ok(fmt::format("nothing is known against {} on cgroup {}", name, to_string(mode)));
+  return ok(fmt::format("nothing is known against Rancher {}.{} on cgroup {}", rancher.major, rancher.minor,
+                        to_string(mode)));
 }
 
 }  // namespace
@@ -68,11 +56,12 @@ Verdict check_cgroup_delegation(const Subject& subject) {
 
 Verdict check_cgroup_controllers(const Subject& subject) {
   const auto home = cgroups::Home::find(subject.host.mounts);
-  for (const tenants::Plan& plan : subject.plans) {
+  for (const tenants::DryRun& tenant : subject.dry_runs) {
     try {
-      home.require_controllers(plan.config.resources, plan.controllers);
+      home.require_controllers(tenant.config.resources, needs_of(tenant).controllers);
     } catch (const sys::Error& error) {
-      return fail(fmt::format("{}: {}", plan.name, error.what()), plan.config.origins.locate(error.hint()));
+      return fail(fmt::format("{}: {}", tenant.reservation.name, error.what()),
+                  tenant.config.origins.locate(error.hint(), error.key()));
     }
   }
   return ok("every controller that the tenants need is available");
@@ -80,8 +69,8 @@ Verdict check_cgroup_controllers(const Subject& subject) {
 
 Verdict check_rancher_version(const Subject& subject) {
   std::optional<Verdict> worst;
-  for (const tenants::Plan& plan : subject.plans) {
-    if (const auto version = tenants::rancher_version(*plan.profile, plan.workload.environment)) {
+  for (const tenants::DryRun& tenant : subject.dry_runs) {
+    if (const auto version = needs_of(tenant).rancher_version) {
       Verdict verdict = judge_fit(*version, cgroups::Home::find(subject.host.mounts).mode());
       if (!worst || verdict.level > worst->level) {
         worst = std::move(verdict);

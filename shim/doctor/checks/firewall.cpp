@@ -66,7 +66,7 @@ std::string exemption_from(const Interceptor& found, netns::Subnet tenants) {
 }  // namespace
 
 Verdict check_mesh_redirect(const Subject& subject) {
-  const netns::ClaimRequest& claims = subject.plans.front().claims;
+  const netns::ClaimRequest& claims = subject.dry_runs.front().reservation.claims;
   const netns::Subnet addresses = claims.address ? netns::Subnet{*claims.address} : claims.pool;
   auto found = find_legacy_interceptor(addresses.base);
   // A launch has loaded the module or is about to, and finding out can take longer than the launch.

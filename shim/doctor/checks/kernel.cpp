@@ -11,7 +11,6 @@
 #include "shim/doctor/kernel/modules.h"
 #include "shim/runtime/privilege.h"
 #include "sys/files.h"
-#include "tenants/distro/version.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
@@ -35,11 +34,10 @@ std::string load_remedy(const Names& names) {
 
 // On the node itself nothing says which image will come, so one that cannot load modules is expected.
 bool needs_modules_loaded(const Subject& subject) {
-  return std::ranges::any_of(subject.plans, [&](const tenants::Plan& plan) {
-    if (tenants::rancher_version(*plan.profile, plan.workload.environment)) {
-      return has_only_legacy_iptables(plan);
-    }
-    return plan.profile->name == "rancher" || subject.occasion == Occasion::node;
+  return std::ranges::any_of(subject.dry_runs, [&](const tenants::DryRun& tenant) {
+    const tenants::LegacyImage image = needs_of(tenant).legacy_image;
+    return image == tenants::LegacyImage::not_rancher ? subject.occasion == Occasion::node
+                                                      : image != tenants::LegacyImage::no;
   });
 }
 
@@ -54,10 +52,9 @@ Verdict judge_modules(std::span<const Module> modules, Level if_missing, std::st
   Names unloaded = those(modules, Presence::loadable);
   std::ranges::copy(those(modules, Presence::unknown), std::back_inserter(unloaded));
   if (must_be_loaded && !unloaded.empty()) {
-    return warn(
-        fmt::format("the node has not loaded {}, and the images of Rancher 2.6.4 to 2.14 cannot load modules",
-                    fmt::join(unloaded, ", ")),
-        load_remedy(unloaded));
+    return warn(fmt::format("the node has not loaded {}, and {} cannot load modules",
+                            fmt::join(unloaded, ", "), tenants::legacy_images),
+                load_remedy(unloaded));
   }
   if (const Names unknown = those(modules, Presence::unknown); !unknown.empty()) {
     return not_checked(fmt::format("{}: not loaded, and the node's /lib/modules cannot be seen from here",
@@ -80,7 +77,7 @@ Verdict check_privileges(const Subject& /*subject*/) {
 
 Verdict check_namespaces(const Subject& subject) {
   Names kinds{"cgroup", "ipc", "mnt", "net", "pid", "uts"};
-  if (std::ranges::any_of(subject.plans, has_user_namespace)) {
+  if (std::ranges::any_of(subject.dry_runs, has_user_namespace)) {
     if (::mount_setattr(-1, "", 0, nullptr, 0) < 0 && errno == ENOSYS) {
       return fail("the kernel has no idmapped mounts",
                   "use Linux 5.12 or later, or turn security.user_namespace off");
@@ -93,7 +90,7 @@ Verdict check_namespaces(const Subject& subject) {
                   "boot Linux 4.18 or later, built with every kind of namespace");
     }
     // A tenant's pods take namespaces too.
-    const std::uint64_t needed = subject.tenants * (subject.runs_kubernetes() ? 64 : 1);
+    const std::uint64_t needed = subject.tenants * subject.largest(&tenants::Allowance::namespaces);
     const std::string setting = fmt::format("user.max_{}_namespaces", kind);
     if (const auto limit = read_sysctl(setting); limit && *limit < needed) {
       return {*limit < subject.tenants ? Level::fail : Level::warn,
@@ -106,8 +103,8 @@ Verdict check_namespaces(const Subject& subject) {
 
 Verdict check_kmsg(const Subject& subject) {
   // A user namespace has a /dev of its own.
-  if (std::ranges::none_of(subject.plans, [](const tenants::Plan& plan) {
-        return runs_kubelet(plan) && !has_user_namespace(plan);
+  if (std::ranges::none_of(subject.dry_runs, [](const tenants::DryRun& tenant) {
+        return runs_kubelet(tenant) && !has_user_namespace(tenant);
       })) {
     return ok("no tenant's kubelet needs the node's /dev/kmsg");
   }
@@ -137,31 +134,25 @@ Verdict check_network_modules(const Subject& /*subject*/) {
 }
 
 Verdict check_kubernetes_modules(const Subject& subject) {
-  if (std::ranges::none_of(subject.plans, runs_kubelet)) {
+  if (std::ranges::none_of(subject.dry_runs, runs_kubelet)) {
     return ok("no tenant runs a kubelet");
   }
-  constexpr Module bridge_filter{"br_netfilter", "br_nf_pre_routing"};
-  constexpr auto modules = std::to_array<Module>(
-      {bridge_filter, {"bridge", "br_dev_xmit"}, overlay_module, {"vxlan", "vxlan_xmit"}});
-  Verdict verdict =
-      judge_modules(modules, Level::warn, "containerd and flannel", needs_modules_loaded(subject));
-  // The kernel loads the others when they are first used. k3s loads this one only if it sees /lib/modules.
-  if (verdict.level == Level::ok && presence_of(bridge_filter) == Presence::loadable) {
+  Verdict verdict = judge_modules(tenants::pod_modules, Level::warn, "containerd and flannel",
+                                  needs_modules_loaded(subject));
+  if (verdict.level == Level::ok && presence_of(tenants::bridge_filter_module) == Presence::loadable) {
     return warn("br_netfilter is not loaded: pods will not reach services",
-                load_remedy({bridge_filter.name}));
+                load_remedy({tenants::bridge_filter_module.name}));
   }
   return verdict;
 }
 
 Verdict check_legacy_iptables(const Subject& subject) {
-  if (std::ranges::none_of(subject.plans, runs_kubelet)) {
+  if (std::ranges::none_of(subject.dry_runs, runs_kubelet)) {
     return ok("no tenant runs a kubelet");
   }
-  const bool has_no_other = std::ranges::any_of(subject.plans, has_only_legacy_iptables);
-  constexpr auto modules = std::to_array<Module>(
-      {{"iptable_nat", "iptable_nat_table_init"}, {"iptable_filter", "iptable_filter_table_init"}});
-  return judge_modules(modules, has_no_other ? Level::fail : Level::warn, "images with only legacy iptables",
-                       needs_modules_loaded(subject));
+  const bool has_no_other = std::ranges::any_of(subject.dry_runs, has_only_legacy_iptables);
+  return judge_modules(tenants::legacy_iptables_modules, has_no_other ? Level::fail : Level::warn,
+                       "images with only legacy iptables", needs_modules_loaded(subject));
 }
 
 }  // namespace ranchshim::shim::doctor

@@ -28,12 +28,14 @@ std::vector<Subnet> foreign_routes() {
   return routes;
 }
 
-Verdict judge_pool(const tenants::Plan& plan, const std::vector<Subnet>& routes, std::uint64_t tenants) {
-  const netns::ClaimRequest& claims = plan.claims;
+Verdict judge_pool(const tenants::DryRun& tenant, const std::vector<Subnet>& routes, std::uint64_t tenants) {
+  const netns::ClaimRequest& claims = tenant.reservation.claims;
   const Subnet wanted = claims.address ? Subnet{*claims.address} : claims.pool;
   const std::string_view key = claims.address ? "network.address" : "network.pool";
-  const std::string remedy = plan.config.origins.locate(fmt::format(
-      "choose a {} that this network does not use; `ip route show table all` lists those in use", key));
+  const std::string remedy = tenant.config.origins.locate(
+      fmt::format("choose a {} that this network does not use; `ip route show table all` lists those in use",
+                  key),
+      key);
   std::optional<Subnet> widest;
   for (const Subnet route : routes) {
     if (route.overlaps(wanted) && (!widest || route.prefix < widest->prefix)) {
@@ -50,7 +52,7 @@ Verdict judge_pool(const tenants::Plan& plan, const std::vector<Subnet>& routes,
   }
   if (!claims.address && wanted.size() < tenants) {
     return fail(fmt::format("network.pool {} is too small for {} tenants", to_string(wanted), tenants),
-                plan.config.origins.locate("choose a larger network.pool"));
+                tenant.config.origins.locate("choose a larger network.pool", key));
   }
   return ok(fmt::format("{} meets none of the node's routes", to_string(wanted)));
 }
@@ -76,8 +78,8 @@ std::vector<PortRange> ranges_of(const Subject& subject) {
       ranges.push_back(range);
     }
   };
-  for (const tenants::Plan& plan : subject.plans) {
-    const netns::ClaimRequest& claims = plan.claims;
+  for (const tenants::DryRun& tenant : subject.dry_runs) {
+    const netns::ClaimRequest& claims = tenant.reservation.claims;
     if (claims.range || claims.auto_range) {
       add(claims.range.value_or(netns::auto_range_space));
     }
@@ -95,18 +97,20 @@ std::vector<PortRange> ranges_of(const Subject& subject) {
 Verdict check_pool(const Subject& subject) {
   const std::vector<Subnet> routes = foreign_routes();
   std::vector<Verdict> verdicts;
-  for (const tenants::Plan& plan : subject.plans) {
-    const auto sharers = std::ranges::count_if(subject.plans, [&](const tenants::Plan& other) {
-      return !other.claims.address && other.claims.pool == plan.claims.pool;
+  for (const tenants::DryRun& tenant : subject.dry_runs) {
+    const auto sharers = std::ranges::count_if(subject.dry_runs, [&](const tenants::DryRun& other) {
+      return !other.reservation.claims.address &&
+             other.reservation.claims.pool == tenant.reservation.claims.pool;
     });
-    verdicts.push_back(judge_pool(plan, routes, subject.scaled(static_cast<std::uint64_t>(sharers))));
+    verdicts.push_back(judge_pool(tenant, routes, subject.scaled(static_cast<std::uint64_t>(sharers))));
   }
   return worst_of(verdicts);
 }
 
 Verdict check_port_ranges(const Subject& subject) {
-  const auto automatic = std::ranges::count_if(
-      subject.plans, [](const tenants::Plan& plan) { return plan.claims.auto_range && !plan.claims.range; });
+  const auto automatic = std::ranges::count_if(subject.dry_runs, [](const tenants::DryRun& tenant) {
+    return tenant.reservation.claims.auto_range && !tenant.reservation.claims.range;
+  });
   constexpr std::size_t blocks = netns::auto_range_space.size() / netns::auto_range_size;
   if (const std::uint64_t wanted = subject.scaled(static_cast<std::uint64_t>(automatic)); wanted > blocks) {
     return fail(fmt::format("{} has room for {} automatic port ranges, not {}",

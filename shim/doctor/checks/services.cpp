@@ -91,11 +91,10 @@ Verdict check_selinux(const Subject& subject) {
   if (::geteuid() != 0) {
     return needs_root();
   }
-  for (const tenants::Plan& plan : subject.plans) {
-    const std::string_view distribution = plan.profile->distribution;
+  for (const tenants::DryRun& tenant : subject.dry_runs) {
+    const std::string_view distribution = needs_of(tenant).selinux_policy;
     if (!distribution.empty() && !has_selinux_module(distribution)) {
-      // RKE2 does not start without it; k3s uses SELinux only when asked to.
-      return {distribution == "rke2" ? Level::fail : Level::warn,
+      return {needs_of(tenant).needs_selinux_policy ? Level::fail : Level::warn,
               fmt::format("SELinux is enforcing, and the {} policy is not installed", distribution),
               fmt::format("run `dnf install container-selinux {}-selinux`, with Rancher's RPM repository",
                           distribution)};

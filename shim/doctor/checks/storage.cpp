@@ -15,7 +15,6 @@
 #include "shim/doctor/kernel/modules.h"
 #include "shim/doctor/kernel/overlay_trial.h"
 #include "sys/files.h"
-#include "tenants/spec/container_storage.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
@@ -26,23 +25,24 @@ using Clock = std::chrono::steady_clock;
 // One filesystem, and the tenants on it.
 struct Disk {
   sys::Path folder;  // a data directory, or the nearest folder above it that exists
-  std::vector<const tenants::Plan*> plans;
+  std::vector<const tenants::DryRun*> dry_runs;
 
-  [[nodiscard]] bool serves(bool (*kind)(const tenants::Plan&)) const {
-    return std::ranges::any_of(plans, [&](const tenants::Plan* plan) { return kind(*plan); });
+  [[nodiscard]] bool serves(bool (*kind)(const tenants::DryRun&)) const {
+    return std::ranges::any_of(dry_runs, [&](const tenants::DryRun* tenant) { return kind(*tenant); });
   }
 };
 
 std::vector<Disk> disks_of(const Subject& subject) {
   std::map<dev_t, Disk> by_device;
-  for (const tenants::Plan& plan : subject.plans) {
-    sys::Path folder = plan.mounts.data_dir;
+  for (const tenants::DryRun& tenant : subject.dry_runs) {
+    sys::Path folder = tenant.reservation.storage.data_dir;
     auto status = sys::stat_path(folder);
     while (!status && folder.has_relative_path()) {
       folder = folder.parent_path();
       status = sys::stat_path(folder);
     }
-    by_device.try_emplace(status ? status->st_dev : 0, Disk{folder, {}}).first->second.plans.push_back(&plan);
+    by_device.try_emplace(status ? status->st_dev : 0, Disk{folder, {}})
+        .first->second.dry_runs.push_back(&tenant);
   }
   std::vector<Disk> disks;
   disks.reserve(by_device.size());
@@ -67,16 +67,16 @@ struct statfs inspect(const sys::Path& folder) {
 // Nothing where all is well. A tenant may have its snapshots on another mount than its data.
 std::optional<Verdict> judge_snapshots(const Subject& subject, const Disk& disk) {
   std::set<const sys::MountEntry*> tried;
-  for (const tenants::Plan* plan : disk.plans) {
-    const auto folder = tenants::overlay_snapshot_folder(*plan);
+  for (const tenants::DryRun* tenant : disk.dry_runs) {
+    const auto& folder = needs_of(*tenant).snapshot_folder;
     if (!folder || !tried.insert(sys::mount_holding(subject.host.mounts, *folder)).second) {
       continue;
     }
-    if (presence_of(overlay_module) != Presence::active) {
+    if (presence_of(tenants::overlay_module) != Presence::active) {
       return not_checked("the overlay module is not loaded, so no overlay mount was tried",
                          "on the node, run `modprobe overlay`");
     }
-    if (const auto fault = try_overlay_snapshots(*plan)) {
+    if (const auto fault = try_overlay_snapshots(*folder)) {
       return fail(fault->what(), fault->hint());
     }
   }
@@ -107,14 +107,15 @@ Verdict judge_space(const Subject& subject, const Disk& disk) {
   const auto block = static_cast<std::uint64_t>(status.f_frsize);
   const std::uint64_t free_mebibytes = status.f_bavail * block >> 20U;
   std::uint64_t needed = 0;
-  for (const tenants::Plan* plan : disk.plans) {
-    needed += is_kubernetes(*plan) ? 2048U : 16U;
+  std::uint64_t least = 0;
+  for (const tenants::DryRun* tenant : disk.dry_runs) {
+    needed += needs_of(*tenant).allowance.disk_mebibytes;
+    least = std::max(least, needs_of(*tenant).allowance.least_disk_mebibytes);
   }
   needed = subject.scaled(needed);
   const std::string message = fmt::format("{} has {} MiB free", disk.folder, free_mebibytes);
   const std::string remedy = "free some space, or grow the volume";
-  // etcd sets two log segments of 64 MB aside.
-  if (free_mebibytes < (disk.serves(is_kubernetes) ? 128U : 1U)) {
+  if (free_mebibytes < least) {
     return fail(message + ", too little to start", remedy);
   }
   if (free_mebibytes < needed) {

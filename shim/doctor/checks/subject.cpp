@@ -5,33 +5,39 @@
 #include "sys/files.h"
 #include "sys/machine.h"
 #include "sys/text.h"
-#include "tenants/distro/version.h"
 
 namespace ranchshim::shim::doctor {
 
-bool is_kubernetes(const tenants::Plan& plan) {
-  return plan.profile->is_kubernetes();
+bool is_kubernetes(const tenants::DryRun& tenant) {
+  return needs_of(tenant).is_kubernetes;
 }
 
-bool has_user_namespace(const tenants::Plan& plan) {
-  return plan.config.security.user_namespace;
+bool has_user_namespace(const tenants::DryRun& tenant) {
+  return tenant.config.security.user_namespace;
 }
 
-bool runs_kubelet(const tenants::Plan& plan) {
-  return is_kubernetes(plan) && !plan.kubernetes.settings.is_on("disable-agent");
+bool runs_kubelet(const tenants::DryRun& tenant) {
+  return needs_of(tenant).runs_kubelet;
 }
 
-bool has_only_legacy_iptables(const tenants::Plan& plan) {
-  const auto version = tenants::rancher_version(*plan.profile, plan.workload.environment);
-  return version && *version >= tenants::Version{2, 6, 4} && *version < tenants::Version{2, 15, 0};
+bool has_only_legacy_iptables(const tenants::DryRun& tenant) {
+  return needs_of(tenant).legacy_image == tenants::LegacyImage::yes;
 }
 
 bool Subject::runs_kubernetes() const {
-  return std::ranges::any_of(plans, is_kubernetes);
+  return std::ranges::any_of(dry_runs, is_kubernetes);
 }
 
 bool Subject::sees_node_files() const {
   return (!host.in_container && sys::in_initial_namespaces()) || sys::stat_path("/run/systemd/system");
+}
+
+std::uint64_t Subject::largest(std::uint64_t tenants::Allowance::*share) const {
+  std::uint64_t most = 0;
+  for (const tenants::DryRun& tenant : dry_runs) {
+    most = std::max(most, needs_of(tenant).allowance.*share);
+  }
+  return most;
 }
 
 std::string Subject::headcount() const {

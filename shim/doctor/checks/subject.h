@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "tenants/spec/plan.h"
+#include "tenants/spec/dry_run.h"
 
 namespace ranchshim::shim::doctor {
 
@@ -19,26 +19,31 @@ enum class Occasion {
 
 struct Subject {
   const tenants::Host& host;
-  // Never empty. Without tenant files, one plan stands for a Kubernetes tenant with no settings.
-  std::span<const tenants::Plan> plans;
-  // At least as many as there are plans. Those beyond are taken to be like the others.
+  // Never empty. Without tenant files, one dry run stands for a Kubernetes tenant with no settings.
+  std::span<const tenants::DryRun> dry_runs;
+  // At least as many as there are dry runs. Those beyond are taken to be like the others.
   std::uint64_t tenants = 1;
   Occasion occasion = Occasion::launch;
 
   [[nodiscard]] bool runs_kubernetes() const;
   // Whether the node's own /etc and /run are ours, and not a container's.
   [[nodiscard]] bool sees_node_files() const;
-  // From a sum over the plans to one over all the tenants.
-  [[nodiscard]] std::uint64_t scaled(std::uint64_t sum) const { return sum * tenants / plans.size(); }
+  // From a sum over the dry runs to one over all the tenants.
+  [[nodiscard]] std::uint64_t scaled(std::uint64_t sum) const { return sum * tenants / dry_runs.size(); }
+  // The most that any one of the tenants asks for.
+  [[nodiscard]] std::uint64_t largest(std::uint64_t tenants::Allowance::*share) const;
   // "1 tenant", "8 tenants"
   [[nodiscard]] std::string headcount() const;
 };
 
-bool is_kubernetes(const tenants::Plan& plan);
-bool has_user_namespace(const tenants::Plan& plan);
-bool runs_kubelet(const tenants::Plan& plan);
-// The images of Rancher 2.6.4 to 2.14 have no other iptables, and no modprobe.
-bool has_only_legacy_iptables(const tenants::Plan& plan);
+inline const tenants::NodeRequirements& needs_of(const tenants::DryRun& tenant) {
+  return tenant.reservation.requirements;
+}
+
+bool is_kubernetes(const tenants::DryRun& tenant);
+bool has_user_namespace(const tenants::DryRun& tenant);
+bool runs_kubelet(const tenants::DryRun& tenant);
+bool has_only_legacy_iptables(const tenants::DryRun& tenant);
 
 // The first number of a file under /proc/sys, by its sysctl name. Nothing where there is no such file.
 std::optional<std::uint64_t> read_sysctl(std::string_view name);

@@ -3,16 +3,13 @@
 
 #include <string_view>
 
+#include "tenants/distro/requirements.h"
+
 namespace ranchshim::shim::doctor {
 
-struct Module {
-  std::string_view name;
-  // One of its functions. A built-in module without parameters leaves no other trace in a container.
-  std::string_view symbol;
-};
+using Module = tenants::KernelModule;
 
 inline constexpr Module nftables_module{"nf_tables", "nft_do_chain"};
-inline constexpr Module overlay_module{"overlay", "ovl_lookup"};
 
 enum class Presence {
   active,    // loaded or built in

@@ -14,7 +14,7 @@
 #include "sys/files.h"
 #include "sys/mounts.h"
 #include "sys/process.h"
-#include "tenants/spec/container_storage.h"
+#include "tenants/distro/requirements.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
@@ -131,19 +131,17 @@ std::optional<std::string> overlay_obstacle(const sys::Dir& folder) {
 
 }  // namespace
 
-std::optional<sys::Error> try_overlay_snapshots(const tenants::Plan& plan) {
-  const auto folder = tenants::overlay_snapshot_folder(plan);
-  const auto obstacle =
-      folder ? overlay_obstacle(TrialFolder(nearest_existing(*folder)).dir()) : std::nullopt;
-  if (!folder || !obstacle) {
+std::optional<sys::Error> try_overlay_snapshots(const sys::Path& folder) {
+  const auto obstacle = overlay_obstacle(TrialFolder(nearest_existing(folder)).dir());
+  if (!obstacle) {
     return std::nullopt;
   }
   const sys::MountTable mounts = sys::read_mountinfo();
-  const sys::MountEntry* mount = sys::mount_holding(mounts, *folder);
-  return sys::Error(fmt::format("cannot keep containerd's snapshots in {}: it is on {}, which {}", *folder,
+  const sys::MountEntry* mount = sys::mount_holding(mounts, folder);
+  return sys::Error(fmt::format("cannot keep containerd's snapshots in {}: it is on {}, which {}", folder,
                                 mount != nullptr ? mount->type : "a filesystem", *obstacle),
-                    "put that folder on ext4, or on XFS with ftype=1; or, unless its k3s is as old as 1.18, "
-                    "set kubernetes.config.snapshotter = \"native\"");
+                    fmt::format("put that folder on ext4, or on XFS with ftype=1; or, {}",
+                                tenants::without_overlay_snapshots));
 }
 
 }  // namespace ranchshim::shim::doctor

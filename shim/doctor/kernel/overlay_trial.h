@@ -5,12 +5,12 @@
 #include <optional>
 
 #include "sys/error.h"
-#include "tenants/spec/plan.h"
+#include "sys/path.h"
 
 namespace ranchshim::shim::doctor {
 
 // What is wrong, with the remedy. Throws where the trial cannot be made, as on a full volume. It needs root,
 // makes the kernel load its overlay module, and removes the one folder that it makes.
-std::optional<sys::Error> try_overlay_snapshots(const tenants::Plan& plan);
+std::optional<sys::Error> try_overlay_snapshots(const sys::Path& folder);
 
 }  // namespace ranchshim::shim::doctor

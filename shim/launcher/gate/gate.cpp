@@ -28,7 +28,7 @@ sys::Dir open_gate(const sys::Path& path) {
     sys::make_directories(path, 0700);
     return sys::Dir::open(path);
   } catch (const sys::Error& error) {
-    throw error.with_hint("set gate.dir to a directory that can be written");
+    throw error.with_hint("set gate.dir to a directory that can be written").about("gate.dir");
   }
 }
 
@@ -62,8 +62,8 @@ sys::Fd try_lock_gate(const sys::Dir& gate) {
   return lock;
 }
 
-GateTicket::GateTicket(sys::Loop& loop, const tenants::GatePlan& plan, Listener listener)
-    : loop_(loop), plan_(plan), listener_(std::move(listener)), dir_(open_gate(plan.dir)) {
+GateTicket::GateTicket(sys::Loop& loop, const tenants::GatePolicy& policy, Listener listener)
+    : loop_(loop), policy_(policy), listener_(std::move(listener)), dir_(open_gate(policy.dir)) {
   wake_after({});
 }
 
@@ -81,8 +81,8 @@ void GateTicket::advance() {
     }
   }
   others_.clear();
-  timer_.emplace(loop_, plan_.hold, [this] {
-    log::info("still starting after {}: letting the next tenant start too", sys::to_string(plan_.hold));
+  timer_.emplace(loop_, policy_.hold, [this] {
+    log::info("still starting after {}: letting the next tenant start too", sys::to_string(policy_.hold));
     leave();
   });
   // From a copy, since it may destroy this ticket.
@@ -109,7 +109,7 @@ bool GateTicket::try_to_enter() {
   std::vector<std::string> slots = with_prefix(names, starting);
   std::erase_if(slots, [&](const std::string& name) { return !watch(name); });
   const sys::Duration early_by = spacing_left();
-  if (slots.size() >= plan_.slots || early_by > 0ms) {
+  if (slots.size() >= policy_.slots || early_by > 0ms) {
     report(1);
     if (early_by > 0ms) {
       wake_after(early_by);
@@ -128,14 +128,14 @@ bool GateTicket::try_to_enter() {
 }
 
 sys::Duration GateTicket::spacing_left() const {
-  if (plan_.spacing == 0ms) {
+  if (policy_.spacing == 0ms) {
     return 0ms;
   }
   const sys::Duration last(
       sys::parse_number<std::int64_t>(dir_.read_if_exists(admission_file).value_or("")).value_or(0));
   const sys::Duration now = wall_clock();
   // A time in the future means that the clock was set back, which must not close the gate.
-  return last > now || last < 0ms ? 0ms : plan_.spacing - (now - last);
+  return last > now || last < 0ms ? 0ms : policy_.spacing - (now - last);
 }
 
 bool GateTicket::watch(const std::string& name) {
@@ -143,7 +143,7 @@ bool GateTicket::watch(const std::string& name) {
   if (!fifo && errno == ENOENT) {
     return false;
   }
-  sys::check(fifo.get(), "open {}/{}", plan_.dir, name);
+  sys::check(fifo.get(), "open {}/{}", policy_.dir, name);
   // Nobody ever writes, so a read that would wait means that the holder lives.
   if (char byte = 0; ::read(fifo.get(), &byte, 1) >= 0 || errno != EAGAIN) {
     ::unlinkat(dir_.fd(), name.c_str(), 0);
@@ -156,7 +156,7 @@ bool GateTicket::watch(const std::string& name) {
 }
 
 void GateTicket::hold(const std::string& name) {
-  sys::check(::mkfifoat(dir_.fd(), name.c_str(), 0600), "queue at the gate {}", plan_.dir);
+  sys::check(::mkfifoat(dir_.fd(), name.c_str(), 0600), "queue at the gate {}", policy_.dir);
   sys::Fd fifo = dir_.open_file(name, O_RDWR | O_NONBLOCK);
   leave();
   name_ = name;

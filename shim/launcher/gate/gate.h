@@ -12,7 +12,7 @@
 
 #include "sys/directory.h"
 #include "sys/events.h"
-#include "tenants/spec/supervision.h"
+#include "tenants/spec/policy.h"
 
 namespace ranchshim::shim {
 
@@ -29,7 +29,7 @@ class GateTicket {
     sys::Callback on_admitted;
   };
 
-  GateTicket(sys::Loop& loop, const tenants::GatePlan& plan, Listener listener);
+  GateTicket(sys::Loop& loop, const tenants::GatePolicy& policy, Listener listener);
   GateTicket(const GateTicket&) = delete;
   GateTicket& operator=(const GateTicket&) = delete;
   ~GateTicket() { leave(); }
@@ -53,7 +53,7 @@ class GateTicket {
   void report(std::size_t place);
 
   sys::Loop& loop_;
-  const tenants::GatePlan& plan_;
+  const tenants::GatePolicy& policy_;
   Listener listener_;
   sys::Dir dir_;
   std::string name_;  // of our FIFO

@@ -10,20 +10,20 @@ constexpr sys::Duration pause_while_starting{200};
 
 }  // namespace
 
-HealthMonitor::HealthMonitor(sys::Loop& loop, const Sandbox& sandbox, const tenants::HealthPlan& plan,
+HealthMonitor::HealthMonitor(sys::Loop& loop, const Sandbox& sandbox, const tenants::HealthSpec& spec,
                              Listener listener)
     : loop_(loop),
       sandbox_(sandbox),
-      plan_(plan),
+      spec_(spec),
       listener_(std::move(listener)),
-      checks_(plan.checks),
-      requesters_(plan.checks.size() + plan.start_checks.size()) {
-  checks_.insert(checks_.end(), plan.start_checks.begin(), plan.start_checks.end());
+      checks_(spec.checks),
+      requesters_(spec.checks.size() + spec.start_checks.size()) {
+  checks_.insert(checks_.end(), spec.start_checks.begin(), spec.start_checks.end());
   probe(0);
 }
 
 void HealthMonitor::probe(std::size_t index) {
-  probe_.emplace(loop_, sandbox_, checks_[index], plan_.timeout, requesters_[index],
+  probe_.emplace(loop_, sandbox_, checks_[index], spec_.timeout, requesters_[index],
                  [this, index](const std::optional<std::string>& failure) {
                    if (failure) {
                      const std::string reason = fmt::format("{}: {}", to_string(checks_[index]), *failure);
@@ -46,7 +46,7 @@ void HealthMonitor::conclude_round(bool passed, std::size_t last) {
     std::ranges::for_each(requesters_, [](std::optional<WorkerProcess>& requester) { requester.reset(); });
   }
   if (has_become_ready) {
-    checks_.resize(plan_.checks.size());
+    checks_.resize(spec_.checks.size());
     for (tenants::Check& check : checks_) {
       check.target = check.target_once_ready.empty() ? check.target : check.target_once_ready;
     }
@@ -56,15 +56,15 @@ void HealthMonitor::conclude_round(bool passed, std::size_t last) {
   } else if (has_been_ready_) {
     ++failures_in_a_row_;
     log::write(log::Level::warn, fmt::format("health check failed ({} of {}): {}", failures_in_a_row_,
-                                             plan_.failures, last_failure_));
-    if (failures_in_a_row_ >= plan_.failures) {
+                                             spec_.failures, last_failure_));
+    if (failures_in_a_row_ >= spec_.failures) {
       const auto on_unhealthy = std::move(listener_.on_unhealthy);
       on_unhealthy(std::string(last_failure_));
       return;
     }
   }
   // A start goes on from the check that failed, so that those before it are not made five times a second.
-  pause_.emplace(loop_, has_been_ready_ ? plan_.period : pause_while_starting,
+  pause_.emplace(loop_, has_been_ready_ ? spec_.period : pause_while_starting,
                  [this, next = has_been_ready_ ? 0 : last] { probe(next); });
   if (has_become_ready) {
     const sys::Callback on_ready = std::move(listener_.on_ready);

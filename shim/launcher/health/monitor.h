@@ -17,8 +17,8 @@ class HealthMonitor {
     std::function<void(const std::string& failure)> on_unhealthy;
   };
 
-  // The plan has at least one check. Either callback may destroy the monitor.
-  HealthMonitor(sys::Loop& loop, const Sandbox& sandbox, const tenants::HealthPlan& plan, Listener listener);
+  // The spec has at least one check. Either callback may destroy the monitor.
+  HealthMonitor(sys::Loop& loop, const Sandbox& sandbox, const tenants::HealthSpec& spec, Listener listener);
 
   [[nodiscard]] const std::string& last_failure() const { return last_failure_; }
 
@@ -28,7 +28,7 @@ class HealthMonitor {
 
   sys::Loop& loop_;
   const Sandbox& sandbox_;
-  const tenants::HealthPlan& plan_;
+  const tenants::HealthSpec& spec_;
   Listener listener_;
   bool has_been_ready_ = false;
   std::uint32_t failures_in_a_row_ = 0;

@@ -1,19 +1,36 @@
 #include "shim/launcher/health/request.h"
 
-#include "shim/launcher/health/crd_repair.h"
 #include "shim/launcher/health/http_client.h"
 #include "sys/files.h"
-#include "tenants/state/json.h"
+#include "tenants/distro/api_answers.h"
 
 namespace ranchshim::shim {
 
-using tenants::Json;
-
 namespace {
 
-bool has_items(const std::string& body) {
-  const Json list = Json::parse(body, nullptr, false);
-  return list.is_object() && !list.value("items", Json()).empty();
+// Throws for as long as there is one to repair.
+void repair_crds(HttpClient& client, std::string_view target) {
+  HttpAnswer answer;
+  try {
+    answer = client.get(target);
+  } catch (const sys::Error& error) {
+    // A cluster with that many is long past its first start.
+    if (error.code() == EFBIG) {
+      return;
+    }
+    throw;
+  }
+  if (answer.status != 200) {
+    throw sys::Error(fmt::format("it answers with status {}", answer.status));
+  }
+  std::vector<std::string> names;
+  for (const tenants::CrdRepair& repair : tenants::crd_repairs(answer.body)) {
+    client.patch(fmt::format("{}/{}/status", target, repair.name), repair.json_patch);
+    names.push_back(repair.name);
+  }
+  if (!names.empty()) {
+    throw sys::Error(fmt::format("not yet established: {}", fmt::join(names, ", ")));
+  }
 }
 
 }  // namespace
@@ -36,7 +53,7 @@ void make_request(int socket, const tenants::Check& check) {
   if (answer.status < 200 || answer.status >= first_failure) {
     throw sys::Error(fmt::format("it answers with status {}", answer.status));
   }
-  if (!check.listed_kind.empty() && !has_items(answer.body)) {
+  if (!check.listed_kind.empty() && !tenants::has_items(answer.body)) {
     throw sys::Error(fmt::format("there is no {} yet", check.listed_kind));
   }
 }

@@ -129,7 +129,8 @@ std::vector<Bottleneck> find_bottlenecks(const LoadHistory& history, const std::
   });
   // A thrash keeps any disk busy.
   if (thrash) {
-    bottlenecks.push_back({describe(*thrash), remedy_for(*thrash)});
+    bottlenecks.push_back({describe(*thrash), remedy_for(*thrash),
+                           thrash->bound == Thrash::Bound::tenant ? "resources.memory" : ""});
   } else if (waited_for_disk) {
     bottlenecks.push_back(
         {fmt::format("its disk was slow: it waited for it {}% of the time", *waited_for_disk),
@@ -144,7 +145,8 @@ std::vector<Bottleneck> find_bottlenecks(const LoadHistory& history, const std::
       bottlenecks.push_back(
           {fmt::format("{} throttled it {}% of the time",
                        is_tenant_limit ? "its CPU limit" : "a CPU limit above the launcher", *throttled),
-           is_tenant_limit ? "raise resources.cpu" : "raise the CPU limit of the pod, container or unit"});
+           is_tenant_limit ? "raise resources.cpu" : "raise the CPU limit of the pod, container or unit",
+           is_tenant_limit ? "resources.cpu" : ""});
     }
   }
   return bottlenecks;

@@ -46,6 +46,7 @@ std::string remedy_for(const Thrash& thrash);
 struct Bottleneck {
   std::string detail;
   std::string remedy;
+  std::string key{};  // of the tenant file, which the remedy asks to change
 };
 
 // The likeliest cause of a stall comes first. `thrash` is the latest within the history.

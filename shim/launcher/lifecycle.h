@@ -1,0 +1,74 @@
+// A tenant's states, and what its launcher does next in each. It only decides, so it needs no privilege.
+//
+//   queued -> starting -> ready -> stopping or unhealthy -> the end
+//     ^------------ backoff, held, or backed out ------------'
+#pragma once
+
+#include <cstdint>
+
+#include "shim/runtime/backoff.h"
+#include "tenants/spec/policy.h"
+#include "tenants/state/status.h"
+
+namespace ranchshim::shim {
+
+struct Ending {
+  int status = 0;              // the workload's
+  bool was_asked_for = false;  // by a signal or `ranchshim stop`, even if the workload had just failed
+};
+
+class Lifecycle {
+ public:
+  enum class Action {
+    none,
+    queue,  // at the gate
+    stop_run,
+    back_off,    // for pause()
+    grant_hold,  // leave the gate, and tell the backup that nothing runs
+    exit,
+  };
+
+  Lifecycle(const tenants::RestartPolicy& policy, std::uint32_t seed)
+      : policy_(policy), backoff_(policy.backoff_max, seed) {}
+
+  [[nodiscard]] tenants::State state() const { return state_; }
+  [[nodiscard]] bool is_leaving() const { return is_leaving_; }
+  [[nodiscard]] sys::Duration pause() const { return pause_; }
+  [[nodiscard]] const Ending& ending() const { return ending_; }
+  // `ready_for` is that of the present run: zero unless it is ready.
+  [[nodiscard]] bool in_crash_loop(sys::Duration ready_for) const {
+    return backoff_.in_crash_loop(ready_for);
+  }
+
+  void on_launched();
+  void on_workload_started() { has_ever_started_ = true; }
+  // Ready, unhealthy or stopping.
+  void on_run_state(tenants::State state) { state_ = state; }
+  // Also for a run that could not be launched.
+  Action on_exit(const tenants::Exit& exit, sys::Duration was_ready_for);
+  Action on_pause_over() { return queue(); }
+
+  // With no run to stop, the launcher ends with `idle_status`.
+  Action on_stop_request(int idle_status);
+  // Throws where the tenant is held already, or is stopping.
+  Action on_hold_request(std::string_view name);
+  Action on_hold_over();
+
+ private:
+  [[nodiscard]] bool should_restart(const tenants::Exit& exit) const;
+  Action queue();
+  Action grant_hold();
+  Action leave();
+
+  tenants::RestartPolicy policy_;
+  Backoff backoff_;
+  tenants::State state_ = tenants::State::queued;
+  sys::Duration pause_{};
+  Ending ending_;
+  bool has_run_ = false;
+  bool has_ever_started_ = false;
+  bool is_held_ = false;
+  bool is_leaving_ = false;
+};
+
+}  // namespace ranchshim::shim
