@@ -3,6 +3,7 @@ sys_lib = static_library(
   'capabilities.cpp',
   'channel.cpp',
   'directory.cpp',
+  'directory_watch.cpp',
   'events.cpp',
   'fd.cpp',
   'file_rights.cpp',

@@ -14,6 +14,7 @@
 #include "sys/directory.h"
 #include "sys/error.h"
 #include "sys/files.h"
+#include "sys/retry.h"
 #include "sys/text.h"
 
 namespace ranchshim::sys {
@@ -72,8 +73,24 @@ Child Child::unseen(const std::function<int()>& body) {
 }
 
 Child::~Child() {
+  // reap_one() finds the others.
+  static std::vector<pid_t> unreaped;
+  std::erase_if(unreaped, [](pid_t pid) { return ::waitpid(pid, nullptr, WNOHANG | __WCLONE) != 0; });
   signal(SIGKILL);
-  wait();
+  if (!wait_for(std::chrono::milliseconds(100)) && is_unseen_) {
+    unreaped.push_back(pid_);
+  }
+}
+
+bool Child::wait_for(std::chrono::milliseconds limit) noexcept {
+  for (Retry retry(limit); !status_;) {
+    if (int wait_status = 0; ::waitpid(pid_, &wait_status, WNOHANG | __WALL) != 0) {
+      status_ = ExitStatus::from_wait(wait_status);
+    } else if (!retry.wait()) {
+      return false;
+    }
+  }
+  return true;
 }
 
 void Child::signal(int number) const noexcept {
@@ -169,6 +186,12 @@ rlimit raise_file_limit() {
   const rlimit raised{original.rlim_max, original.rlim_max};
   ::setrlimit(RLIMIT_NOFILE, &raised);
   return original;
+}
+
+std::size_t file_limit() {
+  rlimit limit{};
+  check(::getrlimit(RLIMIT_NOFILE, &limit), "read the limit on open files");
+  return limit.rlim_cur;
 }
 
 std::vector<std::string> read_cmdline() {

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
+#include <chrono>
 #include <csignal>
 #include <functional>
 #include <initializer_list>
@@ -24,7 +25,7 @@ struct ExitStatus {
   [[nodiscard]] int number() const { return signal == 0 ? code : 128 + signal; }
 };
 
-// A child that does not outlive this object.
+// A child that is killed when this object ends. One that is in disk sleep dies later, and is not waited for.
 class Child {
  public:
   // Runs `body` in a copy of this process, in the new `namespaces` (CLONE_NEW*), and exits with its
@@ -32,7 +33,8 @@ class Child {
   Child(int namespaces, const std::function<int()>& body);
   // One that raises no SIGCHLD and that reap_one() passes over, so that only its owner reaps it.
   static Child unseen(const std::function<int()>& body);
-  Child(Child&& other) noexcept : pid_(other.pid_), status_(std::exchange(other.status_, ExitStatus{})) {}
+  Child(Child&& other) noexcept
+      : pid_(other.pid_), is_unseen_(other.is_unseen_), status_(std::exchange(other.status_, ExitStatus{})) {}
   Child& operator=(Child&&) = delete;
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
@@ -41,13 +43,16 @@ class Child {
   [[nodiscard]] pid_t pid() const noexcept { return pid_; }
   void signal(int number) const noexcept;
   ExitStatus wait() noexcept;
+  // False where it still lives after that long.
+  bool wait_for(std::chrono::milliseconds limit) noexcept;
   // For a caller that reaps all its children in one place.
   void mark_reaped(ExitStatus status) noexcept { status_ = status; }
 
  private:
-  explicit Child(pid_t pid) : pid_(pid) {}
+  explicit Child(pid_t pid) : pid_(pid), is_unseen_(true) {}
 
   pid_t pid_;
+  bool is_unseen_ = false;
   std::optional<ExitStatus> status_;
 };
 
@@ -75,6 +80,9 @@ void fill_standard_fds();
 
 // Raises the soft limit on open files to the hard one, and returns the limit as it was.
 rlimit raise_file_limit();
+
+// The soft one.
+std::size_t file_limit();
 
 // With the program's name. Some words may be empty.
 std::vector<std::string> read_cmdline();

@@ -17,6 +17,8 @@ inline constexpr std::string_view state_folder = ".ranchshim";
 inline constexpr std::string_view lock_path = ".ranchshim/lock";
 inline constexpr std::string_view removal_mark_path = ".ranchshim/removing";
 inline constexpr std::string_view restore_folder = ".ranchshim/restore";
+// An empty file that keeps the node's /var/lib/rancher from being removed.
+inline constexpr std::string_view mount_point_mark = ".ranchshim-mount-point";
 inline constexpr std::string_view lost_and_found = "lost+found";
 inline constexpr std::string_view logs_folder = ".ranchshim/logs";
 inline constexpr std::string_view private_folder = ".ranchshim/private";

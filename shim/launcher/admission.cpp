@@ -1,6 +1,7 @@
 #include "shim/launcher/admission.h"
 
 #include "shim/runtime/log.h"
+#include "sys/files.h"
 #include "tenants/state/runtime_entry.h"
 #include "tenants/state/working_set.h"
 
@@ -107,7 +108,7 @@ bool Admission::try_to_admit(std::size_t slots_in_use) {
   }
   self_.is_ready = false;
   self_.yet_to_take = admitted_with_;
-  entry_.emplace(policy_.dir, self_);
+  entry_ = std::make_unique<GateEntry>(policy_.dir, self_);
   return true;
 }
 
@@ -116,7 +117,7 @@ std::optional<tenants::Wait> Admission::find_obstacle(const std::vector<GateTena
 }
 
 std::vector<GateTenant> Admission::other_tenants() const {
-  std::vector<GateTenant> others = read_gate_tenants(policy_.dir, entry_ ? &*entry_ : nullptr);
+  std::vector<GateTenant> others = read_gate_tenants(policy_.dir, entry_.get());
   add_from_runtime_dir(self_.name, others);
   return others;
 }
@@ -132,6 +133,16 @@ void Admission::report(const tenants::Wait& wait) {
     logged_at_ = Clock::now();
     log::write(log::Level::warn, fmt::format("waiting for memory: {}", wait.detail),
                config_.origins.locate(wait.remedy, "gate.memory"));
+  }
+}
+
+void Admission::restore() {
+  if (ticket_) {
+    ticket_->restore();
+  }
+  if (entry_ && !entry_->is_in_place()) {
+    sys::make_directories(policy_.dir, 0700);
+    entry_ = std::make_unique<GateEntry>(policy_.dir, self_);
   }
 }
 
@@ -152,7 +163,7 @@ void Admission::note_working_set(sys::Bytes working_set) {
     publish();
   }
   if (ready_at_ && Clock::now() - saved_at_ >= between_saves) {
-    save_working_set();
+    save_working_set_in_background();
   }
 }
 
@@ -190,7 +201,26 @@ void Admission::publish() const {
   }
 }
 
+// The tenant's volume may hang while the tenant runs.
+void Admission::save_working_set_in_background() try {
+  saved_at_ = Clock::now();
+  if (saver_) {
+    return;
+  }
+  saver_.emplace(loop_, [this](std::span<const sys::Fd> folder) {
+    tenants::save_working_set(sys::Dir::open(folder.front().proc_path()), peak_);
+    return std::string();
+  });
+  saver_->run(std::array{held_.data_dir().state_dir().fd()},
+              [this](const std::string&, const std::optional<sys::Error>&) { saver_.reset(); });
+  peak_ = {};
+} catch (const sys::Error& error) {
+  saver_.reset();
+  log::debug("{}", error.what());
+}
+
 void Admission::save_working_set() {
+  saver_.reset();
   saved_at_ = Clock::now();
   try {
     if (peak_.count > 0) {

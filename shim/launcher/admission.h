@@ -2,6 +2,7 @@
 // it has yet to take.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "shim/launcher/gate/gate.h"
@@ -9,6 +10,7 @@
 #include "shim/launcher/held_reservation.h"
 #include "shim/launcher/load/bottleneck.h"
 #include "shim/runtime/backoff.h"
+#include "shim/runtime/worker_process.h"
 #include "tenants/spec/policy.h"
 
 namespace ranchshim::shim {
@@ -27,6 +29,9 @@ class Admission {
   void free_slot() { ticket_.reset(); }
   // Gives up all: the place in line, the slot and the entry among the running tenants.
   void leave();
+
+  // After the gate's directory may have been deleted.
+  void restore();
 
   void note_ready();
   // From the start until the run begins to end.
@@ -55,6 +60,7 @@ class Admission {
   void report(const tenants::Wait& wait);
   void publish() const;
   void save_working_set();
+  void save_working_set_in_background();
 
   sys::Loop& loop_;
   const HeldReservation& held_;
@@ -69,9 +75,10 @@ class Admission {
   std::optional<Clock::time_point> logged_at_;
 
   GateTenant self_;
-  std::optional<GateEntry> entry_;
+  std::unique_ptr<GateEntry> entry_;
   sys::Bytes admitted_with_;
   std::optional<Clock::time_point> ready_at_;
+  std::optional<WorkerProcess> saver_;
   sys::Bytes peak_;  // since the working set was last saved
   Clock::time_point saved_at_;
 };

@@ -42,16 +42,14 @@ std::string summarize(std::vector<CertificateStatus> statuses) {
 void CertificateWatch::scan(pid_t init) {
   next_scan_.emplace(loop_, scan_period, [this, init] { scan(init); });
   worker_.reset();
-  if (!tenants::may_have_certificates(data_dir_, init)) {
-    take({});
-    return;
-  }
   const auto give_up = [](const sys::Error& error) {
     log::warn(sys::Error(fmt::format("cannot check the certificates: {}", error.what())));
   };
   try {
     worker_.emplace(loop_, [&](std::span<const sys::Fd>) {
-      return summarize(tenants::scan_certificates(data_dir_, init));
+      return tenants::may_have_certificates(data_dir_, init)
+                 ? summarize(tenants::scan_certificates(data_dir_, init))
+                 : "";
     });
     worker_->run({}, [this, give_up](const std::string& summary, const std::optional<sys::Error>& error) {
       error ? give_up(*error) : take(summary);

@@ -1,11 +1,27 @@
 #include "shim/launcher/control.h"
 
+#include <algorithm>
+
 namespace ranchshim::shim {
+namespace {
+
+void refuse(const sys::Channel& caller, const sys::Error& error) try {
+  send(caller, message::Failed::from(error));
+} catch (const sys::Error&) {
+  return;  // it sees the connection close
+}
+
+}  // namespace
 
 ControlServer::ControlServer(sys::Loop& loop, int socket, Handler handler)
     : handler_(std::move(handler)), acceptor_(loop, socket, [this, &loop](sys::Fd accepted) {
+        // A caller speaks at once, so the oldest of these never will.
+        if (connections_.size() > std::min<std::size_t>(sys::file_limit() / 32, 256)) {
+          connections_.pop_front();
+        }
         const auto connection = connections_.emplace(connections_.end(), std::move(accepted));
         connection->watch.emplace(loop, connection->channel.fd(), [this, connection] { serve(connection); });
+        serve(connection);
       }) {}
 
 void ControlServer::serve(std::list<Connection>::iterator connection) {
@@ -20,7 +36,7 @@ void ControlServer::serve(std::list<Connection>::iterator connection) {
       handler_(*delivery, channel);
     }
   } catch (const sys::Error& error) {
-    send(channel, message::Failed::from(error));
+    refuse(channel, error);
   }
 }
 

@@ -27,6 +27,7 @@ class HeldReservation {
   [[nodiscard]] const cgroups::Home& home() const { return home_; }
   [[nodiscard]] const tenants::DataDir& data_dir() const { return *data_dir_; }
   [[nodiscard]] const tenants::RuntimeEntry& entry() const { return entry_; }
+  [[nodiscard]] tenants::RuntimeEntry& entry() { return entry_; }
   [[nodiscard]] const netns::Claims& claims() const { return claims_; }
   [[nodiscard]] const tenants::Identity& identity() const { return *granted_.identity; }
   // Empty unless health.listen is set.

@@ -1,5 +1,9 @@
 #include "shim/launcher/lifecycle.h"
 
+#include <utility>
+
+#include "tenants/state/exit_status.h"
+
 namespace ranchshim::shim {
 
 void Lifecycle::on_launched() {
@@ -9,13 +13,14 @@ void Lifecycle::on_launched() {
 
 Lifecycle::Action Lifecycle::on_exit(const tenants::Exit& exit, sys::Duration was_ready_for) {
   has_run_ = false;
+  const bool had_started = std::exchange(has_started_, false);
   ending_.status = exit.status;
   // Only a hold or a back-out stops a workload without ending the launcher.
   const bool was_stopped = exit.cause == tenants::Cause::stopped;
   if (was_stopped) {
     backoff_.after_hold(was_ready_for);
   }
-  if (is_leaving_ || !(was_stopped || should_restart(exit))) {
+  if (is_leaving_ || !(was_stopped || should_restart(exit, had_started))) {
     return leave();
   }
   if (is_held_) {
@@ -30,8 +35,10 @@ Lifecycle::Action Lifecycle::on_exit(const tenants::Exit& exit, sys::Duration wa
 }
 
 // A tenant that could never be launched has a fault in its set-up, which trying again would only bury.
-bool Lifecycle::should_restart(const tenants::Exit& exit) const {
-  return has_ever_started_ && (policy_.restart == tenants::Restart::always ||
+bool Lifecycle::should_restart(const tenants::Exit& exit, bool had_started) const {
+  // The policy is about the workload's exits, and this is the launcher's own trouble.
+  const bool was_refused = !had_started && exit.status == tenants::exit_status::refused;
+  return has_ever_started_ && (was_refused || policy_.restart == tenants::Restart::always ||
                                (policy_.restart == tenants::Restart::on_failure && exit.is_failure()) ||
                                (policy_.restarts_after_exit_0 && exit.is_failure() && exit.status == 0));
 }

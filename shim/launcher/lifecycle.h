@@ -41,7 +41,7 @@ class Lifecycle {
   }
 
   void on_launched();
-  void on_workload_started() { has_ever_started_ = true; }
+  void on_workload_started() { has_started_ = has_ever_started_ = true; }
   // Ready, unhealthy or stopping.
   void on_run_state(tenants::State state) { state_ = state; }
   // Also for a run that could not be launched.
@@ -55,7 +55,7 @@ class Lifecycle {
   Action on_hold_over();
 
  private:
-  [[nodiscard]] bool should_restart(const tenants::Exit& exit) const;
+  [[nodiscard]] bool should_restart(const tenants::Exit& exit, bool had_started) const;
   Action queue();
   Action grant_hold();
   Action leave();
@@ -66,6 +66,7 @@ class Lifecycle {
   sys::Duration pause_{};
   Ending ending_;
   bool has_run_ = false;
+  bool has_started_ = false;  // the workload, since the last exit
   bool has_ever_started_ = false;
   bool is_held_ = false;
   bool is_leaving_ = false;

@@ -65,15 +65,15 @@ void Reporter::note_wait(const tenants::Wait& wait) {
   }
 }
 
-void Reporter::note_outage(const std::optional<sys::Error>& outage) {
-  const auto now = outage ? std::optional(tenants::Wait{outage->what(), outage->hint()}) : std::nullopt;
-  if (std::exchange(outage_, now) == now) {
-    return;
-  }
-  if (outage) {
+void Reporter::note_outage(Outage kind, const std::optional<sys::Error>& outage) {
+  if (!outage && outages_.erase(kind) > 0) {
+    log::write(log::Level::info,
+               kind == Outage::data ? "its data directory is back" : "clients can reach the tenant again");
+  } else if (outage && outages_[kind].detail != outage->what()) {
+    outages_[kind] = {outage->what(), outage->hint()};
     log::warn(*outage);
   } else {
-    log::info("clients can reach the tenant again");
+    return;
   }
   publish();
 }
@@ -94,7 +94,7 @@ void Reporter::note_exit(const tenants::Exit& exit) {
     log::warn(error);
   }
   certificates_.pause();
-  outage_.reset();
+  outages_.erase(Outage::network);
   status_.last_exit = exit;
   if (const auto failure = exits_.end_run(exit)) {
     log::warn(*failure);
@@ -111,7 +111,7 @@ tenants::Status Reporter::shown_status() const {
   tenants::Status status = status_;
   if (is_cut_off()) {
     status.state = tenants::State::unhealthy;
-    status.waiting = outage_;
+    status.waiting = outages_.begin()->second;
   }
   return status;
 }
@@ -153,7 +153,7 @@ Page Reporter::page(std::string_view path) const {
             words};
   }
   if (path == "/readyz" && is_cut_off()) {
-    return {503, sys::printable(outage_->detail) + '\n'};
+    return {503, sys::printable(outages_.begin()->second.detail) + '\n'};
   }
   if (path == "/readyz") {
     return {state == tenants::State::ready ? 200U : 503U, words};

@@ -13,6 +13,9 @@
 
 namespace ranchshim::shim {
 
+// What has made a tenant unusable, though a restart would not help.
+enum class Outage { data, network };
+
 class Reporter {
  public:
   // `lifecycle` and `run` are the supervisor's, and are read whenever a page is asked for.
@@ -25,9 +28,10 @@ class Reporter {
   // The lifecycle has entered a state.
   void note_state();
   // While it lasts, a tenant that would be ready shows as unhealthy, but /livez stays green.
-  void note_outage(const std::optional<sys::Error>& outage);
+  void note_outage(Outage kind, const std::optional<sys::Error>& outage);
   // It shows until the state changes.
   void note_wait(const tenants::Wait& wait);
+  void publish() noexcept;
   void note_start();
   // While the run is still there, if it ever was.
   void note_exit(const tenants::Exit& exit);
@@ -37,9 +41,11 @@ class Reporter {
  private:
   using Clock = std::chrono::steady_clock;
 
-  [[nodiscard]] bool is_cut_off() const { return outage_ && status_.state == tenants::State::ready; }
+  [[nodiscard]] bool is_cut_off() const {
+    return !outages_.empty() && status_.state == tenants::State::ready;
+  }
   [[nodiscard]] tenants::Status shown_status() const;
-  void publish() noexcept;
+
   [[nodiscard]] bool in_crash_loop() const;
   [[nodiscard]] Metrics present_metrics() const;
   [[nodiscard]] Page page(std::string_view path) const;
@@ -49,7 +55,7 @@ class Reporter {
   const std::optional<SupervisedRun>& run_;
   tenants::ExitLog exits_;
   tenants::Status status_;
-  std::optional<tenants::Wait> outage_;
+  std::map<Outage, tenants::Wait> outages_;
   CertificateWatch certificates_;
   Metrics metrics_;  // without the present run
   Clock::time_point state_since_ = Clock::now();

@@ -34,8 +34,11 @@ class SupervisedRun {
 
   // Passes the signal on. The first call sets the reason and the one deadline.
   void stop(int signal, Reason reason);
+  // An orderly stop, as for a tenant that is unhealthy.
+  void on_damage(const sys::Error& error);
   // A stop that frees the tenant's memory within seconds.
   void back_out();
+  [[nodiscard]] bool is_over() const { return init_is_gone_; }
   [[nodiscard]] bool has_init(pid_t pid) const { return !init_is_gone_ && pid == sandbox_.pid(); }
   // For the caller that has reaped init. `on_exit` comes once the last output has been passed on, and may
   // destroy the run.
@@ -47,7 +50,7 @@ class SupervisedRun {
   void on_started();
   void on_ready();
   void on_workload_ended();
-  void on_damage(const sys::Error& error);
+
   void report_slow_start(sys::Duration after);
   void wind_down(tenants::State state);
   void kill_soon();

@@ -3,9 +3,11 @@
 #include <sys/mman.h>
 
 #include <array>
+#include <thread>
 
 #include "shim/launcher/admission.h"
 #include "shim/launcher/control.h"
+#include "shim/launcher/drift_watch.h"
 #include "shim/launcher/hold_lease.h"
 #include "shim/launcher/reporter.h"
 #include "shim/launcher/version_query.h"
@@ -16,6 +18,9 @@
 
 namespace ranchshim::shim {
 namespace {
+
+// So that an error which keeps coming does not make the launcher spin.
+constexpr std::chrono::milliseconds pause_after_error{20};
 
 // Leaves a copy for our exit to close, which tells the caller that all has been let go.
 void answer_by_exiting(const sys::Channel& caller) {
@@ -33,8 +38,7 @@ void stay_in_memory() {
 // Turns events into the Lifecycle's inputs, and carries out what that decides.
 class Supervisor {
  public:
-  Supervisor(const tenants::Config& config, const tenants::Host& host, const HeldReservation& held,
-             sys::Fd signals)
+  Supervisor(const tenants::Config& config, const tenants::Host& host, HeldReservation& held, sys::Fd signals)
       : config_(config),
         host_(host),
         held_(held),
@@ -43,19 +47,32 @@ class Supervisor {
         stderr_(loop_, "whatever reads the launcher's stderr has stalled"),
         signals_(std::move(signals)),
         signal_watch_(loop_, signals_.get(), [this] { read_signals(); }),
-        control_(loop_, held.entry().control_socket(),
-                 [this](Delivery& request, sys::Channel& caller) { answer(request, caller); }),
+
         lifecycle_(policy_.restart, std::random_device()()),
         reporter_(loop_, held, lifecycle_, run_),
         admission_(loop_, config, policy_.gate, held,
-                   [this](const tenants::Wait& wait) { reporter_.note_wait(wait); }) {}
+                   [this](const tenants::Wait& wait) { reporter_.note_wait(wait); }),
+        drift_(loop_, held, policy_.gate.dir, [this] { check_drift(); }) {
+    serve_commands();
+  }
 
   Ending supervise() {
     if (policy_.samples_load) {
       stay_in_memory();
     }
     perform(Action::queue);
-    loop_.run();
+    // Leaving by an exception would kill the tenant outright.
+    for (sys::Callback first = [] {}; !has_left_;) {
+      try {
+        std::exchange(first, [] {})();
+        loop_.run();
+      } catch (const std::exception& error) {
+        first = [this, failed = message::Failed::from(error)] {
+          recover(sys::Error(failed.text, failed.hint).about(failed.key.value_or("")));
+        };
+        std::this_thread::sleep_for(pause_after_error);
+      }
+    }
     return lifecycle_.ending();
   }
 
@@ -80,6 +97,42 @@ class Supervisor {
       default:
         break;
     }
+  }
+
+  void recover(const sys::Error& error) {
+    if (run_ && !run_->is_over()) {
+      log::error(error);
+      run_->on_damage(sys::Error(fmt::format("the launcher has failed: {}", error.what()), error.hint()));
+    } else if (lifecycle_.is_leaving() && !run_) {
+      log::error(error);
+      leave();
+    } else {
+      version_query_.reset();
+      on_exit(tenants::Exit::of_failed_launch(error));
+    }
+    // The error may have cut the handling of a signal short.
+    read_signals();
+  }
+
+  void serve_commands() {
+    control_.emplace(loop_, held_.entry().control_socket(),
+                     [this](Delivery& request, sys::Channel& caller) { answer(request, caller); });
+  }
+
+  void check_drift() {
+    reporter_.note_outage(Outage::data, drift_.find_moved_data());
+    if (run_ && !run_->is_over()) {
+      run_->sandbox().check_mounts();
+    }
+    if (!control_ || !held_.entry().is_in_place()) {
+      control_.reset();
+      held_.entry().restore();
+      serve_commands();
+      reporter_.publish();
+      log::write(log::Level::warn,
+                 fmt::format("its folder in {} was deleted; it is back", host_.runtime_dir));
+    }
+    admission_.restore();
   }
 
   [[nodiscard]] tenants::RunLimits limits() const {
@@ -136,7 +189,9 @@ class Supervisor {
     };
     listener.on_state = [this](tenants::State state) { on_state(state); };
     listener.on_slow_start = [this](const tenants::Wait& wait) { reporter_.note_wait(wait); };
-    listener.on_outage = [this](const std::optional<sys::Error>& outage) { reporter_.note_outage(outage); };
+    listener.on_outage = [this](const std::optional<sys::Error>& outage) {
+      reporter_.note_outage(Outage::network, outage);
+    };
     if (policy_.samples_load) {
       listener.on_load = [this](sys::Bytes working_set, const std::optional<Thrash>& thrash) {
         on_load(working_set, thrash);
@@ -221,6 +276,7 @@ class Supervisor {
     if (hold_ && !hold_->is_granted()) {
       answer_by_exiting(hold_->caller());
     }
+    has_left_ = true;
     loop_.stop();
   }
 
@@ -264,26 +320,28 @@ class Supervisor {
 
   const tenants::Config& config_;
   const tenants::Host& host_;
-  const HeldReservation& held_;
+  HeldReservation& held_;
   const tenants::Reservation& reservation_;
   const tenants::Policy policy_;
   sys::Loop loop_;
   StderrQueue stderr_;
   sys::Fd signals_;
   sys::Watch signal_watch_;
-  ControlServer control_;
+  std::optional<ControlServer> control_;
   Lifecycle lifecycle_;
   std::optional<SupervisedRun> run_;
   Reporter reporter_;
   Admission admission_;
+  DriftWatch drift_;
   std::optional<VersionQuery> version_query_;
   std::optional<sys::Timer> pause_;
   std::optional<HoldLease> hold_;
+  bool has_left_ = false;
 };
 
 }  // namespace
 
-Ending supervise(const tenants::Config& config, const tenants::Host& host, const HeldReservation& held,
+Ending supervise(const tenants::Config& config, const tenants::Host& host, HeldReservation& held,
                  sys::Fd signals) {
   return Supervisor(config, host, held, std::move(signals)).supervise();
 }

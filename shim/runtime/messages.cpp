@@ -30,6 +30,14 @@ auto fields(message::Exec& exec) {
   return std::tie(exec.terminal_type, exec.command);
 }
 
+auto fields(message::RunCheck& check) {
+  return std::tie(check.command);
+}
+
+auto fields(message::Trouble& trouble) {
+  return std::tie(trouble.text, trouble.hint, trouble.needs_restart);
+}
+
 template <typename Empty>
 requires std::is_empty_v<Empty> std::tuple<> fields(Empty& /*message*/) {
   return {};

@@ -63,12 +63,27 @@ struct Result {
   std::string text;
 };
 
+// Launcher to init: as Exec, for a health check. It is not held to the cap on `exec` sessions.
+struct RunCheck {
+  std::vector<std::string> command;
+};
+
+// Launcher to init: a directory above a mount point has changed.
+struct CheckMounts {};
+
+// Init to launcher: something has gone wrong with a run that goes on for now.
+struct Trouble {
+  std::string text;
+  std::string hint;
+  bool needs_restart = false;
+};
+
 }  // namespace message
 
 // A command may be of a newer release than the launcher that it talks to: add at the end, and change none.
-using Message =
-    std::variant<message::Proceed, message::Started, message::Exited, message::Failed, message::Signal,
-                 message::Exec, message::Stop, message::Hold, message::Held, message::Result>;
+using Message = std::variant<message::Proceed, message::Started, message::Exited, message::Failed,
+                             message::Signal, message::Exec, message::Stop, message::Hold, message::Held,
+                             message::Result, message::RunCheck, message::CheckMounts, message::Trouble>;
 
 struct Delivery {
   Message message;

@@ -45,7 +45,7 @@ void WorkerProcess::run(std::span<const int> fds, Completion on_done) {
     } else if (const auto* failed = reply ? std::get_if<message::Failed>(&reply->message) : nullptr) {
       on_done({}, sys::Error(failed->text, failed->hint, failed->code));
     } else {
-      on_done({}, sys::Error("a helper process of the launcher was killed"));
+      on_done({}, sys::Error("a helper process of the launcher was killed", "", ECHILD));
     }
   });
 }

@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 #include <sys/mount.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "shim/sandbox/devices.h"
 #include "sys/directory.h"
 #include "sys/files.h"
 #include "sys/mounts.h"
+#include "tenants/places.h"
+#include "tenants/state/vetting.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -34,6 +37,12 @@ void mount_staging() {
   sys::mount_filesystem("tmpfs", staging, MS_NOSUID | MS_NODEV, "mode=700");
 }
 
+// rmdir on the node would detach the data of every tenant, and uninstall scripts do just that. It fails on a
+// directory that is not empty. A read-only root needs no such care.
+void keep_from_being_empty(const sys::Path& point) {
+  ::mknod((point / tenants::mount_point_mark).c_str(), S_IFREG | 0644, 0);
+}
+
 void make_tree_read_only(const sys::Path& source, const sys::Path& copy, const sys::MountTable& mounts) {
   sys::make_read_only(copy);
   for (const sys::MountEntry& mount : mounts) {
@@ -45,6 +54,22 @@ void make_tree_read_only(const sys::Path& source, const sys::Path& copy, const s
 }
 
 }  // namespace
+
+void mount_again(const tenants::GeneratedFile& file) {
+  const sys::Path point = MountPoints(nullptr).make(file.target, Type::file);
+  const sys::Path source = sys::Path(staging) / "file";
+  mount_staging();
+  try {
+    const sys::Fd made = sys::open_file(source, O_WRONLY | O_CREAT | O_EXCL, file.mode);
+    sys::check(::fchmod(made.get(), file.mode), "set the mode of {}", file.target);
+    sys::write_all(made.get(), file.content.value(), file.target.native());
+    sys::bind_tree(source, point);
+  } catch (const sys::Error&) {
+    sys::detach_mounts(staging);
+    throw;
+  }
+  sys::detach_mounts(staging);
+}
 
 Filesystem::Filesystem(const tenants::MountPlan& plan, const cgroups::Tree& tree,
                        std::span<const tenants::GeneratedFile> files, const UserNamespace* users)
@@ -180,6 +205,15 @@ void Filesystem::switch_to_overlay() const {
         R"(put storage.data_dir on ext4 or XFS and load the overlay module, or set storage.root = "shared")")
         .about("storage.data_dir");
   }
+  // Where it cannot write to the work folder, the kernel makes the mount read-only and reports success.
+  if (struct statvfs status{};
+      ::statvfs(new_root.c_str(), &status) == 0 && (status.f_flag & ST_RDONLY) != 0) {
+    throw sys::Error(
+        fmt::format(
+            "cannot mount an overlay root that can be written: the kernel cannot use its work folder in {}",
+            plan_.data_dir),
+        "free space on that volume; if it has some, dmesg says what is wrong", EROFS);
+  }
   for (const sys::Path& point : sys::outermost_mounts(submounts, "/")) {
     sys::move_mount(point, new_root / point.relative_path());
   }
@@ -201,6 +235,9 @@ void Filesystem::place_covers() {
       // them.
       mount_tmpfs(point, users_ != nullptr ? 0 : MS_NOSUID | MS_NODEV, cover.mode);
     } else {
+      if (cover.kind == Kind::data && !plan_.in_place && !tenants::holds_a_tenant(point)) {
+        keep_from_being_empty(point);
+      }
       sys::move_mount(source, point);
       points_.distrust(point);
     }

@@ -11,6 +11,9 @@
 
 namespace ranchshim::shim {
 
+// For a running tenant whose file has been detached.
+void mount_again(const tenants::GeneratedFile& file);
+
 class Filesystem {
  public:
   Filesystem(const tenants::MountPlan& plan, const cgroups::Tree& tree,

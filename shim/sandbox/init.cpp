@@ -5,11 +5,13 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include <map>
+#include <thread>
 
 #include "shim/runtime/messages.h"
+#include "shim/sandbox/exec_sessions.h"
 #include "shim/sandbox/filesystem.h"
 #include "shim/sandbox/leftovers.h"
+#include "shim/sandbox/mount_guard.h"
 #include "shim/sandbox/seccomp.h"
 #include "shim/sandbox/spawn.h"
 #include "tenants/state/exit_status.h"
@@ -32,6 +34,8 @@ void set_up(const InitSetup& setup, const sys::Channel& launcher) {
     sys::check(fd < 0 ? 0 : ::dup2(fd, number), "hand the tenant its output");
     ++number;
   }
+  // Here and not in the launcher, which must not wait while a large /tmp is emptied.
+  setup.data_dir.prepare(setup.spec.mounts);
   setup.tree.enter();
   if (setup.users != nullptr) {
     setup.users->join_owned_namespaces();
@@ -59,13 +63,10 @@ void set_up(const InitSetup& setup, const sys::Channel& launcher) {
   sys::drop_capabilities(security.drop_capabilities, sys::Capability{CAP_KILL});
 }
 
-// Trouble with one caller of `exec` must not end the tenant.
-void answer(const sys::Channel& session, const Message& message) noexcept {
-  try {
-    send(session, message);
-  } catch (const sys::Error&) {
-    return;
-  }
+void tell(const sys::Channel& launcher, const Message& message) noexcept try {
+  send(launcher, message);
+} catch (const sys::Error&) {
+  return;
 }
 
 class Init {
@@ -74,31 +75,59 @@ class Init {
       : spec_(spec),
         launcher_(launcher),
         signals_(sys::catch_signals(handled_signals())),
+        mounts_(spec),
+        sessions_(spec),
         workload_pid_(spawn(spec.workload, std::nullopt)) {
     send(launcher_, message::Started{});
   }
 
+  // Our exit would kill the tenant outright, so after an error of ours the launcher stops it in order.
   void serve() {
-    while (workload_pid_ || (leftovers_ ? leftovers_->any_may_end() : sys::has_children())) {
-      wait_for_events();
-      read_signals();
-      read_sessions();
-      if (launcher_.is_readable() && !obey_launcher()) {
-        return;
+    for (bool has_failed = false;;) {
+      try {
+        if (!take_turn()) {
+          return;
+        }
+      } catch (const std::exception& error) {
+        if (!std::exchange(has_failed, true)) {
+          tell(launcher_, message::Trouble{fmt::format("its init has failed: {}", error.what()), "", true});
+        }
+        std::this_thread::sleep_for(std::chrono::milliseconds(50));
       }
     }
   }
 
  private:
-  void wait_for_events() const {
-    std::vector<pollfd> watched{{signals_.get(), POLLIN, 0}, {launcher_.fd(), POLLIN, 0}};
-    for (const auto& [pid, session] : sessions_) {
-      watched.push_back({session.fd(), POLLIN, 0});
+  // False once there is nothing left to wait for.
+  bool take_turn() {
+    if (!workload_pid_ && !(leftovers_ ? leftovers_->any_may_end() : sys::has_children())) {
+      return false;
     }
+    if (wait_for_events()) {
+      check_mounts();
+    }
+    read_signals();
+    sessions_.read_requests();
+    sessions_.kill_if_overdue();
+    return !launcher_.is_readable() || obey_launcher();
+  }
+
+  // True where the mount table has changed.
+  [[nodiscard]] bool wait_for_events() const {
+    std::vector<pollfd> watched{
+        {mounts_.fd(), POLLPRI, 0}, {signals_.get(), POLLIN, 0}, {launcher_.fd(), POLLIN, 0}};
+    sessions_.add_to(watched);
     // A pod's processes are not our children, so nothing tells us of their end.
-    const int milliseconds = leftovers_ ? 50 : -1;
+    const int milliseconds = leftovers_ || sessions_.is_hanging_up() ? 50 : -1;
     sys::check(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), milliseconds)),
                "wait for events in init");
+    return watched.front().revents != 0;
+  }
+
+  void check_mounts() {
+    for (const message::Trouble& trouble : mounts_.check()) {
+      tell(launcher_, trouble);
+    }
   }
 
   void signal_workload(int number) const {
@@ -116,8 +145,8 @@ class Init {
     while (const auto child = sys::reap_one()) {
       if (child->pid == workload_pid_) {
         end_the_rest(child->status);
-      } else if (const auto session = sessions_.extract(child->pid)) {
-        answer(session.mapped(), message::Exited{child->status});
+      } else {
+        sessions_.on_reaped(*child);
       }
     }
   }
@@ -130,30 +159,8 @@ class Init {
       leftovers_.emplace(spec_.unawaited_processes);
     }
     ::kill(-1, SIGTERM);
+    sessions_.hang_up();
     ::kill(-1, SIGCONT);
-  }
-
-  void read_sessions() {
-    std::erase_if(sessions_, [](const auto& entry) {
-      const auto& [pid, session] = entry;
-      if (!session.is_readable()) {
-        return false;
-      }
-      const auto number = requested_signal(session);
-      // A caller that has gone is like a terminal that has hung up.
-      ::kill(-pid, number.value_or(SIGHUP));
-      return !number;
-    });
-  }
-
-  static std::optional<int> requested_signal(const sys::Channel& session) {
-    try {
-      const auto delivery = receive(session);
-      const auto* const signal = delivery ? std::get_if<message::Signal>(&delivery->message) : nullptr;
-      return signal != nullptr ? std::optional(signal->number) : std::nullopt;
-    } catch (const sys::Error&) {
-      return std::nullopt;
-    }
   }
 
   bool obey_launcher() {
@@ -161,42 +168,27 @@ class Init {
     if (!delivery) {
       return false;
     }
-    if (const auto* signal = std::get_if<message::Signal>(&delivery->message)) {
+    const Message& order = delivery->message;
+    const bool has_session = delivery->fds.size() == 4;
+    if (const auto* signal = std::get_if<message::Signal>(&order)) {
       signal_workload(signal->number);
-    } else if (const auto* exec = std::get_if<message::Exec>(&delivery->message);
-               exec != nullptr && delivery->fds.size() == 4) {
-      start_command(*exec, delivery->fds);
+    } else if (const auto* exec = std::get_if<message::Exec>(&order); exec != nullptr && has_session) {
+      sessions_.start(*exec, false, delivery->fds);
+    } else if (const auto* check = std::get_if<message::RunCheck>(&order); check != nullptr && has_session) {
+      sessions_.start({check->command, ""}, true, delivery->fds);
+    } else if (std::holds_alternative<message::CheckMounts>(order)) {
+      check_mounts();
     }
     return true;
-  }
-
-  void start_command(const message::Exec& request, std::vector<sys::Fd>& fds) {
-    sys::Channel session(std::move(fds[3]));
-    try {
-      if (!workload_pid_) {
-        throw sys::Error("the tenant is stopping", "wait until it runs again");
-      }
-      tenants::Workload command = spec_.workload;
-      for (const auto& [name, value] : spec_.exec_environment) {
-        command.environment[name] = value;
-      }
-      command.command = request.command;
-      if (!request.terminal_type.empty()) {
-        command.environment["TERM"] = request.terminal_type;
-      }
-      const pid_t pid = spawn(command, Streams{fds[0].get(), fds[1].get(), fds[2].get()});
-      sessions_.emplace(pid, std::move(session));
-    } catch (const sys::Error& error) {
-      answer(session, message::Failed::from(error));
-    }
   }
 
   const tenants::RunSpec& spec_;
   const sys::Channel& launcher_;
   sys::Fd signals_;
+  MountGuard mounts_;
+  ExecSessions sessions_;
   std::optional<pid_t> workload_pid_;
   std::optional<Leftovers> leftovers_;
-  std::map<pid_t, sys::Channel> sessions_;  // the callers of `exec`, by their commands
 };
 
 }  // namespace
@@ -211,7 +203,7 @@ int run_init(const InitSetup& setup, const sys::Channel& launcher) {
     Init(setup.spec, launcher).serve();
     return tenants::exit_status::success;
   } catch (const std::exception& error) {
-    answer(launcher, message::Failed::from(error));
+    tell(launcher, message::Failed::from(error));
     return tenants::exit_status::refused;
   }
 }

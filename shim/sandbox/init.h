@@ -11,6 +11,7 @@
 #include "shim/sandbox/user_namespace.h"
 #include "sys/channel.h"
 #include "tenants/spec/run_spec.h"
+#include "tenants/state/data_dir.h"
 
 namespace ranchshim::shim {
 
@@ -19,6 +20,7 @@ using OutputFds = std::array<int, 2>;
 inline constexpr OutputFds inherited_output{-1, -1};
 
 struct InitSetup {
+  const tenants::DataDir& data_dir;
   const cgroups::Tree& tree;
   const UserNamespace* users;  // null: the tenant's root is the host's
   const tenants::RunSpec& spec;

@@ -35,8 +35,8 @@ std::optional<UserNamespace> make_user_namespace(const SandboxResources& held, c
 sys::Child start_init(const SandboxResources& held, const tenants::RunSpec& spec, OutputFds output,
                       const cgroups::Tree& tree, const std::optional<UserNamespace>& users,
                       sys::Channel init_end, const sys::Channel& launcher_end) {
-  held.data_dir.prepare(spec.mounts);
-  const InitSetup setup{.tree = tree,
+  const InitSetup setup{.data_dir = held.data_dir,
+                        .tree = tree,
                         .users = users ? &*users : nullptr,
                         .spec = spec,
                         .output = output,
@@ -83,7 +83,7 @@ Sandbox::Sandbox(sys::Loop& loop, const SandboxResources& held, const tenants::R
 
 Sandbox::~Sandbox() {
   kill();
-  init_.wait();
+  init_.wait_for(std::chrono::seconds(2));
   users_.reset();  // it would keep the network namespace alive
   network_.reset();
   try {
@@ -93,11 +93,18 @@ Sandbox::~Sandbox() {
   }
 }
 
-void Sandbox::signal_workload(int number) const {
+void Sandbox::signal_workload(int number) const try {
   send(channel_, message::Signal{number});
+} catch (const sys::Error&) {
+  // Its channel is full. It passes signals on too.
+  init_.signal(number);
 }
 
-void Sandbox::exec(const message::Exec& request, std::span<const int, 3> streams,
+void Sandbox::check_mounts() const {
+  send(channel_, message::CheckMounts{});
+}
+
+void Sandbox::exec(const Message& request, std::span<const int, 3> streams,
                    const sys::Channel& session) const {
   if (users_) {
     users_->share_pipes(streams);
@@ -144,6 +151,9 @@ void Sandbox::read_messages() {
       listener_.on_workload_ended();
     } else if (const auto* failed = std::get_if<message::Failed>(&delivery->message)) {
       failure_ = *failed;
+    } else if (const auto* trouble = std::get_if<message::Trouble>(&delivery->message)) {
+      const sys::Error error(trouble->text, trouble->hint);
+      trouble->needs_restart ? listener_.on_damage(error) : log::warn(error);
     }
   }
 }

@@ -46,8 +46,10 @@ class Sandbox {
   [[nodiscard]] const netns::Network& network() const { return *network_; }
 
   void signal_workload(int number) const;
-  // Init runs the command, and answers on `session`.
-  void exec(const message::Exec& request, std::span<const int, 3> streams, const sys::Channel& session) const;
+  // Has init look at its mounts, after a change on the node that the mount table does not show.
+  void check_mounts() const;
+  // Init runs the command of an Exec or a RunCheck, and answers on `session`.
+  void exec(const Message& request, std::span<const int, 3> streams, const sys::Channel& session) const;
   // Ends every process of the tenant at once.
   void kill() const noexcept;
 

@@ -9,7 +9,7 @@ namespace ranchshim::tenants {
 bool is_bookkeeping(const sys::Path& relative) {
   const std::string& path = relative.native();
   return path == lock_path || path == restore_folder || path == removal_mark_path || path == lost_and_found ||
-         is_second_state_dir(relative);
+         path == mount_point_mark || is_second_state_dir(relative);
 }
 
 bool is_rebuilt(const sys::Path& relative) {

@@ -23,7 +23,7 @@ Environment read_environ() {
 }
 
 netns::ResolvConf read_resolv_conf() {
-  return netns::parse_resolv_conf(sys::read_file_if_exists("/etc/resolv.conf").value_or(""));
+  return netns::parse_resolv_conf(sys::read_file_if_exists(resolv_conf_path).value_or(""));
 }
 
 }  // namespace

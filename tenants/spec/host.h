@@ -10,6 +10,8 @@
 
 namespace ranchshim::tenants {
 
+inline constexpr std::string_view resolv_conf_path = "/etc/resolv.conf";
+
 struct Host {
   bool is_pid_one = false;
   bool in_container = false;

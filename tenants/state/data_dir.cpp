@@ -1,10 +1,12 @@
 #include "tenants/state/data_dir.h"
 
 #include <fcntl.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "sys/files.h"
 #include "sys/mountinfo.h"
+#include "sys/xattrs.h"
 #include "tenants/places.h"
 #include "tenants/state/swap.h"
 #include "tenants/state/volume_choices.h"
@@ -71,6 +73,48 @@ void remove_all_but(const sys::Dir& dir, std::initializer_list<std::string_view>
   for (const std::string& name : dir.list()) {
     if (std::find(kept.begin(), kept.end(), name) == kept.end()) {
       dir.remove_tree(name);
+    }
+  }
+}
+
+// As if it were new.
+void empty_folder(const sys::Dir& folder, mode_t mode) {
+  remove_all_but(folder, {});
+  // An overlay notes its lower layer there, and refuses another.
+  for (const auto& [name, value] : sys::read_xattrs(folder, ".")) {
+    ::fremovexattr(folder.fd(), name.c_str());
+  }
+  const struct stat status = folder.stat(".").value();
+  if (status.st_uid != 0 || status.st_gid != 0 || (status.st_mode & ALLPERMS) != mode) {
+    sys::check(::fchown(folder.fd(), 0, 0), "set the owner of {}", folder.path());
+    sys::check(::fchmod(folder.fd(), mode), "set the mode of {}", folder.path());
+  }
+}
+
+// The folders that the next run needs stay: on a full disk they could not be made again.
+void empty_scratch(const sys::Dir& root, const MountPlan& mounts) {
+  std::map<sys::Path, mode_t> needed;
+  for (const Mount& mount : mounts.covers) {
+    needed[mount.source] = mount.mode;
+  }
+  if (mounts.root == Root::overlay) {
+    needed.insert({{overlay_upper(), 0755}, {overlay_work(), 0700}});
+  }
+  const auto is_folder = [&](const sys::Path& path) {
+    const auto status = root.stat(path);
+    return status && S_ISDIR(status->st_mode);
+  };
+  if (!is_folder(scratch_folder)) {
+    root.subdir(state_folder).remove_tree(sys::Path(scratch_folder).filename());
+    return;
+  }
+  const sys::Dir scratch = root.subdir(scratch_folder);
+  for (const std::string& name : scratch.list()) {
+    if (const auto found = needed.find(sys::Path(scratch_folder) / name);
+        found != needed.end() && is_folder(found->first)) {
+      empty_folder(scratch.subdir(name), found->second);
+    } else {
+      scratch.remove_tree(name);
     }
   }
 }
@@ -144,8 +188,19 @@ void DataDir::save(const VolumeChoices& choices) const try {
   rethrow_with_remedy(error);
 }
 
+void DataDir::require_at(const sys::Path& path) const {
+  const struct stat locked = state_dir_.stat(".").value();
+  const auto there = sys::stat_path(path / state_folder);
+  if (!there || there->st_dev != locked.st_dev || there->st_ino != locked.st_ino) {
+    throw sys::Error(fmt::format("{} is no longer the data directory that this launcher has locked", path),
+                     "put that directory or its volume back; or, to run on what is there now, stop the "
+                     "launcher and start a new one");
+  }
+}
+
 void DataDir::prepare(const MountPlan& mounts) const try {
-  state_dir_.remove_tree(sys::Path(scratch_folder).filename());
+  require_at(mounts.data_dir);
+  empty_scratch(root_, mounts);
   for (const Mount& mount : mounts.covers) {
     if (mount.kind == Mount::Kind::stored) {
       make_source(root_, mount);

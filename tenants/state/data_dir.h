@@ -32,12 +32,14 @@ class DataDir {
   // Durable on return. An unchanged record is not written again.
   void save(const Identity& identity) const;
   void save(const VolumeChoices& choices) const;
-  // Makes the folders that the mounts need, and empties those that last for one run.
+  // Makes the folders that the mounts need, and empties those that last for one run. That can take long.
+  // Refuses where the mounts would lead to another directory than this one.
   void prepare(const MountPlan& mounts) const;
   // Deletes everything, and the directory too unless `keep_directory` is set or it is a mount point.
   void destroy(bool keep_directory) &&;
 
  private:
+  void require_at(const sys::Path& path) const;
   DataDir(sys::Dir root, sys::Dir state_dir);
 
   sys::Dir root_;

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "sys/files.h"
@@ -91,6 +93,29 @@ RuntimeEntry::~RuntimeEntry() {
 
 void RuntimeEntry::publish(const Status& status) const {
   dir_.replace(status_file, to_json(status), 0600, sys::Durability::cached);
+}
+
+sys::Path RuntimeEntry::status_path() const {
+  return dir_.path() / status_file;
+}
+
+bool RuntimeEntry::is_in_place() const {
+  const auto there = sys::stat_path(dir_.path());
+  return lock_ && there && there->st_ino == dir_.stat(".").value().st_ino &&
+         std::ranges::all_of(std::array{name_lock_file, live_file, status_file, socket_file},
+                             [&](const char* file) { return dir_.stat(file).has_value(); });
+}
+
+void RuntimeEntry::restore() {
+  const std::string name = dir_.path().filename();
+  lock_.reset();
+  live_.reset();
+  sys::Dir dir = make_entry(name);
+  sys::FileLock lock = lock_name(dir, name);
+  live_ = sys::FileLock::try_acquire(dir, live_file);
+  control_ = sys::listen_for_channels(dir, socket_file);
+  dir_ = std::move(dir);
+  lock_ = std::move(lock);
 }
 
 std::vector<std::string> runtime_names() {

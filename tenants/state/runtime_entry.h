@@ -27,10 +27,15 @@ class RuntimeEntry {
 
   [[nodiscard]] int control_socket() const { return control_.get(); }
   void publish(const Status& status) const;
+  // False once the folder, or any file in it, has been deleted or moved.
+  [[nodiscard]] bool is_in_place() const;
+  // Makes it anew, with another control socket and no status.
+  void restore();
+  [[nodiscard]] sys::Path status_path() const;
 
  private:
   sys::Dir dir_;
-  sys::FileLock lock_;
+  std::optional<sys::FileLock> lock_;
   std::optional<sys::FileLock> live_;
   sys::Fd control_;
 };

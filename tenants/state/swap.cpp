@@ -20,7 +20,8 @@ constexpr const char* old_tree = "old";
 
 bool stays(const sys::Path& relative) {
   return relative == state_folder || relative == lock_path || relative == restore_folder ||
-         relative == lost_and_found || relative == sys::Path(state_folder) / identity_file;
+         relative == lost_and_found || relative == mount_point_mark ||
+         relative == sys::Path(state_folder) / identity_file;
 }
 
 void move(const sys::Dir& from, const std::string& name, const sys::Dir& to, const std::string& new_name) {

@@ -67,6 +67,15 @@ TEST_CASE("a workload that never started is not tried again") {
   CHECK(lifecycle.on_exit(exit_with(127), 0s) == Next::exit);
 }
 
+TEST_CASE("after the first start a launch that is refused is tried again, but a workload's 125 is its own") {
+  Lifecycle lifecycle = running(Restart::never);
+  lifecycle.on_hold_request("acme");
+  lifecycle.on_exit(exit_with(143, Cause::stopped), 1h);
+  lifecycle.on_hold_over();
+  CHECK(lifecycle.on_exit(exit_with(125), 0s) == Next::back_off);
+  CHECK(running(Restart::never).on_exit(exit_with(125), 1s) == Next::exit);
+}
+
 TEST_CASE("crashes lead through growing pauses back to the queue, and into a crash loop") {
   Lifecycle lifecycle = running(Restart::on_failure);
   for (const sys::Duration longest : {1s, 2s, 4s}) {

@@ -78,8 +78,7 @@ int launch(const tenants::Config& config, const tenants::Host& host, const RunOp
 
   // From here a signal waits for the supervisor. A PID 1 would otherwise lose it.
   sys::Fd signals = sys::catch_signals(handled_signals());
-  const HeldReservation held(config, tenant.reservation, neighbours, std::move(state.data_dir),
-                             std::move(home));
+  HeldReservation held(config, tenant.reservation, neighbours, std::move(state.data_dir), std::move(home));
   if (options.for_up) {
     report_reservation_held();
   }

@@ -67,9 +67,28 @@ GateTicket::GateTicket(sys::Loop& loop, const tenants::GatePolicy& policy, Liste
   wake_after({});
 }
 
+// Another launcher may have made the directory again, and a FIFO of our name in it.
+bool GateTicket::has_lost_its_place() const {
+  struct stat ours {};
+  const auto there = sys::stat_path(policy_.dir / name_);
+  return !there || ::fstat(fifo_ ? fifo_.get() : dir_.fd(), &ours) < 0 || there->st_ino != ours.st_ino;
+}
+
+void GateTicket::restore() {
+  if (fifo_ && name_.starts_with(waiting) && has_lost_its_place()) {
+    wake_after({});
+  }
+}
+
 void GateTicket::advance() {
   others_.clear();
   timer_.reset();
+  if (has_lost_its_place()) {
+    log::info("the gate {} was deleted: queueing again", policy_.dir);
+    fifo_.reset();
+    name_.clear();
+    dir_ = open_gate(policy_.dir);
+  }
   {
     const sys::Fd lock = try_lock_gate(dir_);
     if (!lock) {

@@ -34,6 +34,9 @@ class GateTicket {
   GateTicket& operator=(const GateTicket&) = delete;
   ~GateTicket() { leave(); }
 
+  // Joins the line again where its place has been deleted.
+  void restore();
+
  private:
   // Someone else's FIFO.
   struct Other {
@@ -41,6 +44,7 @@ class GateTicket {
     std::optional<sys::Watch> watch;
   };
 
+  [[nodiscard]] bool has_lost_its_place() const;
   void advance();
   // Under the lock. True where we now hold a slot; otherwise something is set to wake us.
   bool try_to_enter();

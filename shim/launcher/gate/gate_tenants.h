@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cgroups/load.h"
+#include "sys/files.h"
 #include "sys/lock.h"
 
 namespace ranchshim::shim {
@@ -30,6 +31,7 @@ class GateEntry {
   ~GateEntry();
 
   void publish(const GateTenant& tenant) const;
+  [[nodiscard]] bool is_in_place() const { return sys::stat_path(dir_.path() / name_).has_value(); }
   [[nodiscard]] const std::string& file_name() const { return name_; }
 
  private:

@@ -24,19 +24,29 @@ HealthMonitor::HealthMonitor(sys::Loop& loop, const Sandbox& sandbox, const tena
 
 void HealthMonitor::probe(std::size_t index) {
   probe_.emplace(loop_, sandbox_, checks_[index], spec_.timeout, requesters_[index],
-                 [this, index](const std::optional<std::string>& failure) {
-                   if (failure) {
-                     const std::string reason = fmt::format("{}: {}", to_string(checks_[index]), *failure);
-                     if (std::exchange(last_failure_, reason) != reason && !has_been_ready_) {
-                       log::debug("not ready: {}", reason);
-                     }
-                   }
-                   if (failure || index + 1 == checks_.size()) {
-                     conclude_round(!failure, index);
-                   } else {
-                     probe(index + 1);
-                   }
-                 });
+                 [this, index](const ProbeResult& result) { take(result, index); });
+}
+
+void HealthMonitor::take(const ProbeResult& result, std::size_t index) {
+  using Outcome = ProbeResult::Outcome;
+  const bool could_not_check = result.outcome == Outcome::not_made;
+  if (result.outcome != Outcome::passed) {
+    const std::string reason = fmt::format("{}{}: {}", could_not_check ? "could not check " : "",
+                                           to_string(checks_[index]), result.reason);
+    if (std::exchange(last_failure_, reason) != reason && !has_been_ready_) {
+      log::debug("not ready: {}", reason);
+    }
+  }
+  if (!std::exchange(could_not_check_, could_not_check) && could_not_check) {
+    log::write(log::Level::warn, last_failure_,
+               "that does not count against the tenant; look at the launcher's limits on open files, "
+               "processes and memory");
+  }
+  if (result.outcome != Outcome::passed || index + 1 == checks_.size()) {
+    conclude_round(result.outcome == Outcome::passed, index);
+  } else {
+    probe(index + 1);
+  }
 }
 
 void HealthMonitor::conclude_round(bool passed, std::size_t last) {
@@ -53,7 +63,7 @@ void HealthMonitor::conclude_round(bool passed, std::size_t last) {
   }
   if (passed) {
     failures_in_a_row_ = 0;
-  } else if (has_been_ready_) {
+  } else if (has_been_ready_ && !could_not_check_) {
     ++failures_in_a_row_;
     log::write(log::Level::warn, fmt::format("health check failed ({} of {}): {}", failures_in_a_row_,
                                              spec_.failures, last_failure_));

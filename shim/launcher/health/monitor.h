@@ -24,6 +24,7 @@ class HealthMonitor {
 
  private:
   void probe(std::size_t index);
+  void take(const ProbeResult& result, std::size_t index);
   void conclude_round(bool passed, std::size_t last);
 
   sys::Loop& loop_;
@@ -31,6 +32,7 @@ class HealthMonitor {
   const tenants::HealthSpec& spec_;
   Listener listener_;
   bool has_been_ready_ = false;
+  bool could_not_check_ = false;  // at the last attempt
   std::uint32_t failures_in_a_row_ = 0;
   std::string last_failure_ = "no check has answered";
   std::vector<tenants::Check> checks_;  // those that apply now

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "shim/launcher/health/request.h"
@@ -23,6 +24,13 @@ sys::FileUser move_in(pid_t init, const tenants::Check& check) {
   return tenant_root;
 }
 
+using Outcome = ProbeResult::Outcome;
+
+ProbeResult result_of(const std::string& reason, int code) {
+  constexpr std::array our_troubles{EMFILE, ENFILE, ENOMEM, ENOBUFS, ECHILD};
+  return {std::ranges::count(our_troubles, code) > 0 ? Outcome::not_made : Outcome::failed, reason};
+}
+
 }  // namespace
 
 Probe::Probe(sys::Loop& loop, const Sandbox& sandbox, const tenants::Check& check, sys::Duration timeout,
@@ -34,10 +42,13 @@ Probe::Probe(sys::Loop& loop, const Sandbox& sandbox, const tenants::Check& chec
     } else {
       start_request(loop, sandbox, check);
     }
-    deadline_.emplace(loop, timeout,
-                      [this, timeout] { finish(fmt::format("no answer in {}", sys::to_string(timeout))); });
+    deadline_.emplace(loop, timeout, [this, timeout] {
+      finish({Outcome::failed, fmt::format("no answer in {}", sys::to_string(timeout))});
+    });
   } catch (const sys::Error& error) {
-    deadline_.emplace(loop, sys::Duration{}, [this, reason = std::string(error.what())] { finish(reason); });
+    deadline_.emplace(loop, sys::Duration{}, [this, reason = std::string(error.what())] {
+      finish({Outcome::not_made, reason});
+    });
   }
 }
 
@@ -69,7 +80,7 @@ void Probe::start_request(sys::Loop& loop, const Sandbox& sandbox, const tenants
   }
   requester_->run(std::array{socket.get()},
                   [this](const std::string&, const std::optional<sys::Error>& error) {
-                    finish(error ? std::optional<std::string>(error->what()) : std::nullopt);
+                    finish(error ? result_of(error->what(), error->code()) : ProbeResult{});
                   });
 }
 
@@ -82,7 +93,8 @@ void Probe::abandon_request() {
 void Probe::start_command(sys::Loop& loop, const Sandbox& sandbox, const tenants::Check& check) {
   const sys::Fd nowhere = sys::open_file("/dev/null", O_RDWR);
   auto [ours, inits] = sys::Channel::pair();
-  sandbox.exec({check.command, ""}, std::array{nowhere.get(), nowhere.get(), nowhere.get()}, inits);
+  sandbox.exec(message::RunCheck{check.command}, std::array{nowhere.get(), nowhere.get(), nowhere.get()},
+               inits);
   session_ = std::move(ours);
   session_watch_.emplace(loop, session_->fd(), [this] { read_command_result(); });
 }
@@ -94,20 +106,22 @@ void Probe::read_command_result() {
   const auto reply = receive(*session_);
   if (const auto* exited = reply ? std::get_if<message::Exited>(&reply->message) : nullptr) {
     const int status = exited->status.number();
-    finish(status == 0 ? std::nullopt : std::optional(fmt::format("it exits with status {}", status)));
+    finish(status == 0 ? ProbeResult{}
+                       : ProbeResult{Outcome::failed, fmt::format("it exits with status {}", status)});
   } else {
     const auto* const failed = reply ? std::get_if<message::Failed>(&reply->message) : nullptr;
-    finish(failed != nullptr ? failed->text : "the tenant is gone");
+    finish(failed != nullptr ? result_of(failed->text, failed->code)
+                             : ProbeResult{Outcome::not_made, "init has dropped the check"});
   }
 }
 
-void Probe::finish(const std::optional<std::string>& failure) {
+void Probe::finish(const ProbeResult& result) {
   deadline_.reset();
   abandon_request();
   session_watch_.reset();
   // From a copy, since the callback may destroy this probe.
   const Completion on_done = std::move(on_done_);
-  on_done(failure);
+  on_done(result);
 }
 
 }  // namespace ranchshim::shim

@@ -9,10 +9,21 @@
 
 namespace ranchshim::shim {
 
+struct ProbeResult {
+  enum class Outcome {
+    passed,
+    failed,
+    not_made,  // the launcher lacked the means, which says nothing about the tenant
+  };
+
+  Outcome outcome = Outcome::passed;
+  std::string reason{};
+};
+
 class Probe {
  public:
-  // Gets the reason for a failure, or nothing. It is called once, never from the constructor.
-  using Completion = std::function<void(const std::optional<std::string>& failure)>;
+  // It is called once, never from the constructor.
+  using Completion = std::function<void(const ProbeResult&)>;
 
   // `requester` makes the check's requests. It is started if need be, and left for the next attempt.
   Probe(sys::Loop& loop, const Sandbox& sandbox, const tenants::Check& check, sys::Duration timeout,
@@ -26,7 +37,7 @@ class Probe {
   void start_command(sys::Loop& loop, const Sandbox& sandbox, const tenants::Check& check);
   void read_command_result();
   void abandon_request();
-  void finish(const std::optional<std::string>& failure);
+  void finish(const ProbeResult& result);
 
   std::optional<WorkerProcess>& requester_;
   Completion on_done_;

@@ -14,6 +14,7 @@ class OomWatch {
   [[nodiscard]] std::uint64_t survived() const { return survived_; }
 
  private:
+  [[nodiscard]] std::uint64_t count_kills() const;
   void listen();
   void wait_out(std::uint64_t kills);
 
