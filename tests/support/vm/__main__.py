@@ -35,6 +35,7 @@ def parse_arguments() -> argparse.Namespace:
         prog="scripts/in-vm", description=__doc__, epilog="example: scripts/in-vm v2 pytest tests/node -k limit"
     )
     parser.add_argument("--cpus", type=int, default=1)
+    parser.add_argument("--heavy", action="store_true", help="pytest also runs the tests marked heavy")
     parser.add_argument("--report", type=Path, help="where to put pytest's JUnit report")
     parser.add_argument("mode", choices=("v1", "v2", "systemd"), help="cgroup v1, cgroup v2, or v2 under systemd")
     parser.add_argument("command", nargs=argparse.REMAINDER, help="'pytest ARGUMENT...' or any other command")
@@ -44,10 +45,11 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def prepare_pytest(arguments: list[str]) -> list[str]:
+def prepare_pytest(arguments: list[str], heavy: bool) -> list[str]:
     # Collecting here leaves compiled test modules for the VM, where compiling is slow.
     subprocess.run([*_PYTEST, "--collect-only", *arguments], stdout=subprocess.DEVNULL)
-    return [*_PYTEST, "--color=no", "--junitxml=/vm/share/report.xml", "-m", "not heavy", *arguments]
+    selection = [] if heavy else ["-m", "not heavy"]
+    return [*_PYTEST, "--color=no", "--junitxml=/vm/share/report.xml", *selection, *arguments]
 
 
 def job_script(command: list[str], mode: str, accelerator: Accelerator) -> str:
@@ -123,7 +125,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     command = arguments.command
     if command[0] == "pytest":
-        command = prepare_pytest(command[1:])
+        command = prepare_pytest(command[1:], arguments.heavy)
     with tempfile.TemporaryDirectory(prefix="ranchshim-vm-", dir=places.SCRATCH) as directory:
         share = Path(directory, "share")
         share.mkdir()
