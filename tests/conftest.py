@@ -1,5 +1,6 @@
 """Fixtures, markers and reporting that all the suites share."""
 
+import argparse
 import os
 import re
 import signal
@@ -41,9 +42,18 @@ def node(make_node: Callable[[], Node]) -> Node:
     return make_node()
 
 
+def _part(text: str) -> slice:
+    """Dealing the tests out in turn spreads each slow file over all the parts."""
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not K/N with K from 1 to N")
+    return slice(int(match[1]) - 1, None, int(match[2]))
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--old-kernel", action="store_true", help="in nodes, calls newer than Linux 4.18 get ENOSYS")
     parser.addoption("--lag", type=float, default=0.0, metavar="SECONDS", help="pause before each step of a test")
+    parser.addoption("--part", type=_part, default="1/1", metavar="K/N", help="run every Nth test, from the Kth on")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -68,10 +78,10 @@ def _can_run_here(item: pytest.Item) -> bool:
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """Tests that need another machine are deselected, not skipped: a VM runs them."""
-    others = [item for item in items if not _can_run_here(item)]
-    config.hook.pytest_deselected(items=others)
-    items[:] = [item for item in items if item not in others]
+    """Tests that need another machine, or belong to another part, are deselected, not skipped: a VM runs them."""
+    chosen = [item for item in items if _can_run_here(item)][config.getoption("--part")]
+    config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+    items[:] = chosen
 
 
 @pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
