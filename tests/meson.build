@@ -62,6 +62,14 @@ foreach name, vm : {'chart_on_cgroup_v2': ['--cpus=2', 'v2'], 'docker': 'v2', 'u
   test('long-' + name, in_vm, args: arguments, kwargs: long)
 endforeach
 
+# The whole node suite on cgroup v2, with the heavy tests that the `vm` suite leaves out.
+parts = 4
+foreach index : range(parts)
+  name = 'long-node-v2-@0@'.format(index + 1)
+  chosen = ['tests/node', '--part=@0@/@1@'.format(index + 1, parts)]
+  test(name, in_vm, args: ['--heavy', '--report', reports / name + '.xml', 'v2', 'pytest', chosen], kwargs: long)
+endforeach
+
 # Name: pytest's arguments.
 native_runs = {
   'long-faults': ['tests/long/test_faults.py'],
