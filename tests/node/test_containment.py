@@ -70,8 +70,10 @@ def test_the_canary_notices_a_read_and_a_write(node):
 @MODES
 def test_launch_and_remove_follow_no_symlink_in_the_data_directory(node, mode):
     canary = Canary(node)
-    volume = "{ source = '/etc/passwd', target = '/var/lib/rancher/certs/file' }"
-    log = "{ source = '/etc/passwd', target = '/var/log/audit/file' }"
+    # On the node's disk: its root is an overlay, whose owners the VM's kernel cannot map into a user namespace.
+    node.write("/srv/given", "")
+    volume = "{ source = '/srv/given', target = '/var/lib/rancher/certs/file' }"
+    log = "{ source = '/srv/given', target = '/var/log/audit/file' }"
     tenant = idle_tenant(node, "k3s", f"{mode}storage.root = 'overlay'\nstorage.mounts = [{volume}, {log}]")
     own = ["private", "private/var", "private/var/lib/kubelet", "private/etc/rancher/node", "private/var/log/audit"]
     folders = ["certs", "etcd", "k3s", "k3s/server/db/etcd", "k3s/agent/containerd", "management-state", ".ranchshim"]
