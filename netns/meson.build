@@ -20,14 +20,16 @@ netns_lib = static_library(
   'link/link_guard.cpp',
   'link/network.cpp',
   'link/veth.cpp',
+  'relay/context.cpp',
   'relay/datagram.cpp',
   'relay/dns.cpp',
-  'relay/hub.cpp',
+  'relay/listener_set.cpp',
+  'relay/pipe_pool.cpp',
   'relay/relays.cpp',
   'relay/sender.cpp',
   'relay/stream.cpp',
   'resolv_conf.cpp',
   implicit_include_directories: false,
-  dependencies: [sys_dep, asio_dep, netlink_deps],
+  dependencies: [sys_dep, netlink_deps],
 )
 netns_dep = declare_dependency(link_with: netns_lib, dependencies: sys_dep)

@@ -26,27 +26,49 @@ void Loop::stop() {
 }
 
 struct Watch::State {
-  asio::posix::stream_descriptor descriptor;
-  Callback callback;
+  using Event = asio::posix::descriptor_base::wait_type;
 
-  static void arm(const std::shared_ptr<State>& state) {
-    state->descriptor.async_wait(asio::posix::descriptor_base::wait_read,
-                                 [state](const boost::system::error_code&) {
+  asio::posix::stream_descriptor descriptor;
+  Callback on_readable;
+
+  static void wait(const std::shared_ptr<State>& state, Event event, Callback callback) {
+    state->descriptor.async_wait(event,
+                                 [state, callback = std::move(callback)](const boost::system::error_code&) {
+                                   // The owner may have ended after the event, and before our turn came.
                                    if (state->descriptor.is_open()) {
-                                     state->callback();
-                                   }
-                                   if (state->descriptor.is_open()) {
-                                     arm(state);
+                                     callback();
                                    }
                                  });
   }
+
+  static void keep_reading(const std::shared_ptr<State>& state) {
+    wait(state, Event::wait_read, [state] {
+      state->on_readable();
+      if (state->descriptor.is_open()) {
+        keep_reading(state);
+      }
+    });
+  }
 };
 
-Watch::Watch(Loop& loop, int fd, Callback on_readable) try
-    : state_(std::make_shared<State>(State{{loop.context(), fd}, std::move(on_readable)})) {
-  State::arm(state_);
+Watch::Watch(Loop& loop, int fd) try : state_(std::make_shared<State>(State{{*loop.context_, fd}, {}})) {
 } catch (const boost::system::system_error& error) {
-  throw Error::system(error.code().value(), "watch a descriptor");
+  const int code = error.code().value();
+  throw Error::system(code, "watch a descriptor",
+                      code == ENOSPC ? "raise the sysctl fs.epoll.max_user_watches" : "");
+}
+
+Watch::Watch(Loop& loop, int fd, Callback on_readable) : Watch(loop, fd) {
+  state_->on_readable = std::move(on_readable);
+  State::keep_reading(state_);
+}
+
+void Watch::when_readable(Callback callback) const {
+  State::wait(state_, State::Event::wait_read, std::move(callback));
+}
+
+void Watch::when_writable(Callback callback) const {
+  State::wait(state_, State::Event::wait_write, std::move(callback));
 }
 
 Watch::~Watch() {
@@ -60,7 +82,7 @@ struct Timer::State {
 
 Timer::Timer(Loop& loop, Duration delay, Callback on_expiry) try
     : state_(
-          std::make_shared<State>(State{asio::steady_timer(loop.context(), delay), std::move(on_expiry)})) {
+          std::make_shared<State>(State{asio::steady_timer(*loop.context_, delay), std::move(on_expiry)})) {
   // Weak, so that the owner's end cancels the wait, and disarms a handler that is already queued.
   state_->timer.async_wait([weak = std::weak_ptr(state_)](const boost::system::error_code&) {
     if (const auto state = weak.lock()) {

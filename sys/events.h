@@ -21,23 +21,31 @@ class Loop {
   Loop& operator=(const Loop&) = delete;
   ~Loop();
 
-  [[nodiscard]] boost::asio::io_context& context() const { return *context_; }
   // Until stop(). An exception from a callback comes out here.
   void run();
   void stop();
 
  private:
+  friend class Watch;
+  friend class Timer;
+
   std::unique_ptr<boost::asio::io_context> context_;
 };
 
-// Calls back for as long as the descriptor is readable. It must outlive the watch, which makes it
-// non-blocking.
+// The descriptor must outlive the watch, which makes it non-blocking. It can have only one watch at a time.
 class Watch {
  public:
+  // Calls back for as long as the descriptor is readable.
   Watch(Loop& loop, int fd, Callback on_readable);
+  // Calls back only when asked to.
+  Watch(Loop& loop, int fd);
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
   ~Watch();
+
+  // Each calls back once. An error on the descriptor, or its end, counts as both.
+  void when_readable(Callback callback) const;
+  void when_writable(Callback callback) const;
 
  private:
   struct State;

@@ -34,14 +34,13 @@ class ConntrackCleanup {
 // The order matters: the link carries packets only while the rules that confine it exist.
 class Network::Parts {
  public:
-  Parts(boost::asio::io_context& io, const Claims& held, const NetworkSettings& settings,
-        sys::Fd tenant_namespace)
+  Parts(sys::Loop& loop, const Claims& held, const NetworkSettings& settings, sys::Fd tenant_namespace)
       : claims(held),
         tenant(std::in_place, std::move(tenant_namespace)),
         conntrack_cleanup(netfilter, claims.address()),
         table(std::in_place, netfilter, table_name(claims.address()), firewall_chains(claims, settings)),
         veth(routing, *tenant, claims, settings.mtu),
-        relays(std::in_place, io, *tenant, claims, settings) {
+        relays(std::in_place, loop, *tenant, claims, settings) {
     if (const auto alarm = table->alarm()) {
       relays->watch(*alarm, [this, settings] { restore_table(settings); });
     } else if (settings.guards_link) {
@@ -83,9 +82,9 @@ class Network::Parts {
   std::optional<LinkGuard> guard;
 };
 
-Network::Network(boost::asio::io_context& io, const Claims& claims, const NetworkSettings& settings,
+Network::Network(sys::Loop& loop, const Claims& claims, const NetworkSettings& settings,
                  sys::Fd tenant_namespace)
-    : parts_(std::make_unique<Parts>(io, claims, settings, std::move(tenant_namespace))) {}
+    : parts_(std::make_unique<Parts>(loop, claims, settings, std::move(tenant_namespace))) {}
 
 Network::~Network() = default;
 

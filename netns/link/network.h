@@ -11,23 +11,19 @@
 #include "netns/claims/claims.h"
 #include "netns/settings.h"
 #include "sys/error.h"
+#include "sys/events.h"
 #include "sys/fd.h"
-
-namespace boost::asio {
-class io_context;
-}
 
 namespace ranchshim::netns {
 
 class Network {
  public:
-  // `tenant_namespace` is a fresh network namespace. `io` and `claims` must outlive this object, and the
-  // relays work only while `io` runs. The process ignores SIGPIPE from here on.
-  Network(boost::asio::io_context& io, const Claims& claims, const NetworkSettings& settings,
-          sys::Fd tenant_namespace);
+  // `tenant_namespace` is a fresh network namespace. `loop` and `claims` must outlive this object, and the
+  // relays work only while `loop` runs. The process ignores SIGPIPE from here on.
+  Network(sys::Loop& loop, const Claims& claims, const NetworkSettings& settings, sys::Fd tenant_namespace);
   Network(const Network&) = delete;
   Network& operator=(const Network&) = delete;
-  // Leaves no link, rule or socket. The handlers that it cancels are harmless whether `io` runs again or not.
+  // Leaves no link, rule or socket.
   ~Network();
 
   // Clients that were sending to the tenant's ports before it came then find it. It can take 10 ms and more,

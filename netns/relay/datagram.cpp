@@ -1,10 +1,6 @@
 #include "netns/relay/datagram.h"
 
 #include <algorithm>
-#include <map>
-
-#include "netns/relay/sender.h"
-#include "netns/relay/waiting.h"
 
 namespace ranchshim::netns {
 namespace {
@@ -12,100 +8,62 @@ namespace {
 // As long as conntrack remembers a UDP stream.
 constexpr std::chrono::seconds idle_limit{120};
 
-struct Flow {
-  Flow(const std::shared_ptr<Hub>& hub, const Sender& sender) : client(sender), socket(hub), expiry(hub) {}
-
-  Sender client;
-  Socket socket;
-  Timer expiry;
-  Clock::time_point last_used = Clock::now();
-};
-
 }  // namespace
 
-struct DatagramRelay::Flows {
-  void forget(Flow& flow) {
-    flow.socket.close();
-    flow.expiry.close();
-    by_client.erase(Sender(flow.client));
-  }
-
-  std::shared_ptr<Hub> hub;
-  std::size_t limit = 0;
-  std::map<Sender, std::shared_ptr<Flow>> by_client{};
-};
-
-namespace {
-
-using Flows = DatagramRelay::Flows;
-
-Task pass_replies(std::shared_ptr<Hub> hub, std::shared_ptr<Flow> flow) {
-  while (true) {
-    const bool is_open = co_await flow->socket.readable();
-    if (!is_open) {
-      break;
-    }
-    if (const auto payload = receive_payload(flow->socket.fd())) {
-      flow->last_used = Clock::now();
-      flow->client.reply(*payload);
-      hub->count(Side::node, payload->size());
-    }
-  }
-}
-
-Task expire(std::shared_ptr<Flows> flows, std::shared_ptr<Flow> flow) {
-  while (true) {
-    const bool is_open = co_await flow->expiry.sleep_until(flow->last_used + idle_limit);
-    if (!is_open) {
-      break;
-    }
-    if (Clock::now() >= flow->last_used + idle_limit) {
-      flows->forget(*flow);
-    }
-  }
-}
-
-// Null where no socket is to be had.
-std::shared_ptr<Flow> flow_of(const std::shared_ptr<Flows>& flows, const Sender& client,
-                              const SockAddr& server) {
-  auto& known = flows->by_client;
-  if (const auto found = known.find(client); found != known.end()) {
-    return found->second;
-  }
-  if (known.size() >= flows->limit) {
-    const auto is_older = [](const auto& a, const auto& b) {
-      return a.second->last_used < b.second->last_used;
-    };
-    flows->forget(*std::min_element(known.begin(), known.end(), is_older)->second);
-  }
-  auto flow = std::make_shared<Flow>(flows->hub, client);
-  if (!flow->socket.adopt(flows->hub->open_socket(Side::tenant, server.family(), SOCK_DGRAM)) ||
-      connect(flow->socket.fd(), server.data(), server.size()) < 0) {
-    return nullptr;
-  }
-  known.emplace(client, flow);
-  spawn(*flows->hub, pass_replies(flows->hub, flow));
-  spawn(*flows->hub, expire(flows, flow));
-  return flow;
-}
-
-void pass_one(const std::shared_ptr<Flows>& flows, int listener, const SockAddr& server) {
+void DatagramRelay::pass_datagram(int listener, const SockAddr& server) {
   const auto datagram = Sender::receive(listener);
-  if (const auto flow = datagram ? flow_of(flows, datagram->sender, server) : nullptr) {
-    flow->last_used = Clock::now();
-    send(flow->socket.fd(), datagram->payload.data(), datagram->payload.size(), 0);
-    flows->hub->count(Side::tenant, datagram->payload.size());
+  if (!datagram) {
+    return;
+  }
+  auto place = flows_.find(datagram->sender);
+  if (place == flows_.end()) {
+    place = open_flow(datagram->sender, server);
+  }
+  if (place != flows_.end()) {
+    Flow& flow = place->second;
+    flow.last_used = Clock::now();
+    send(flow.socket->fd(), datagram->payload.data(), datagram->payload.size(), 0);
+    context_.count(Side::tenant, datagram->payload.size());
   }
 }
 
-}  // namespace
+DatagramRelay::Flows::iterator DatagramRelay::open_flow(const Sender& client, const SockAddr& server) {
+  if (flows_.size() >= limit_) {
+    flows_.erase(
+        std::ranges::min_element(flows_, {}, [](const auto& each) { return each.second.last_used; }));
+  }
+  auto socket = context_.open_socket(Side::tenant, server.family(), SOCK_DGRAM);
+  if (!socket || connect(socket->fd(), server.data(), server.size()) < 0) {
+    return flows_.end();
+  }
+  const auto place = flows_.try_emplace(client).first;
+  place->second.socket = std::move(socket);
+  place->second.last_used = Clock::now();
+  pass_replies(place);
+  expire_when_idle(place);
+  return place;
+}
 
-DatagramRelay::DatagramRelay(std::shared_ptr<Hub> hub, std::size_t limit)
-    : flows_(std::make_shared<Flows>(Flows{std::move(hub), limit})) {}
+void DatagramRelay::pass_replies(Flows::iterator place) {
+  place->second.socket->when_readable([this, place] {
+    auto& [client, flow] = *place;
+    if (const auto payload = receive_payload(flow.socket->fd())) {
+      flow.last_used = Clock::now();
+      client.reply(*payload);
+      context_.count(Side::node, payload->size());
+    }
+    pass_replies(place);
+  });
+}
 
-void DatagramRelay::serve(int listener, const SockAddr& server) const {
-  Sender::prepare(listener);
-  flows_->hub->watch(listener, [flows = flows_, listener, server] { pass_one(flows, listener, server); });
+void DatagramRelay::expire_when_idle(Flows::iterator place) {
+  Flow& flow = place->second;
+  const auto left = std::chrono::ceil<sys::Duration>(flow.last_used + idle_limit - Clock::now());
+  if (left > sys::Duration::zero()) {
+    flow.expiry.emplace(context_.loop(), left, [this, place] { expire_when_idle(place); });
+  } else {
+    flows_.erase(place);
+  }
 }
 
 }  // namespace ranchshim::netns

@@ -1,10 +1,8 @@
 #include "netns/relay/dns.h"
 
 #include <algorithm>
-#include <list>
 
 #include "netns/relay/sender.h"
-#include "netns/relay/waiting.h"
 
 namespace ranchshim::netns {
 namespace {
@@ -30,148 +28,141 @@ constexpr std::byte refused{5};
 // Far more than a question takes, and it bounds what a flood can make us keep.
 constexpr std::size_t max_query_size = 4096;
 
-struct Query {
-  Query(const std::shared_ptr<Hub>& hub, const Datagram& datagram)
-      : client(datagram.sender), text(datagram.payload.begin(), datagram.payload.end()), timer(hub) {}
-
-  Sender client;
-  std::vector<std::byte> text;
-  std::vector<std::byte> refusal;  // the last one, for when no resolver does better
-  Timer timer;                     // closed once the query is over
-  std::list<Socket> sockets;
-  std::size_t unanswered = 0;
-};
-
-struct Resolver {
-  SockAddr endpoint;
-  bool is_silent = false;
-};
-
-struct Service {
-  void finish(Query& query, Payload answer) {
-    if (query.timer.is_closed()) {
-      return;
-    }
-    query.client.reply(answer);
-    query.timer.close();
-    for (Socket& socket : query.sockets) {
-      socket.close();
-    }
-    open_queries.remove(&query);
-  }
-
-  void give_up(Query& query) {
-    if (query.refusal.empty()) {
-      query.refusal = query.text;
-      query.refusal[flags_at] |= is_response;
-      query.refusal[code_at] = recursion_available | server_failure;
-    }
-    finish(query, query.refusal);
-  }
-
-  std::shared_ptr<Hub> hub;
-  std::vector<Resolver> resolvers;
-  std::size_t limit = 0;
-  std::list<Query*> open_queries{};  // oldest first; not looked at once the hub has stopped
-};
-
-bool answers(Payload answer, const Query& query) {
-  return answer.size() >= dns_header_size &&
-         std::equal(answer.begin(), answer.begin() + id_size, query.text.begin());
-}
-
 // The answers after which a C library asks its next server.
 bool is_refusal(Payload answer) {
   const std::byte code = answer[code_at] & code_bits;
   return code == server_failure || code == not_implemented || code == refused;
 }
 
-Task await_answer(std::shared_ptr<Service> service, std::shared_ptr<Query> query, Socket& socket,
-                  Resolver& resolver) {
-  while (true) {
-    const bool is_open = co_await socket.readable();
-    if (!is_open) {
-      break;
+}  // namespace
+
+// Any step may end in finish(), which destroys the query.
+class DnsRelay::Query {
+ public:
+  Query(DnsRelay& relay, const Datagram& datagram)
+      : relay_(relay), client_(datagram.sender), text_(datagram.payload.begin(), datagram.payload.end()) {}
+
+  void start(std::list<Query>::iterator place) {
+    place_ = place;
+    ask_next();
+  }
+
+  void give_up() {
+    if (refusal_.empty()) {
+      refusal_ = text_;
+      refusal_[flags_at] |= is_response;
+      refusal_[code_at] = recursion_available | server_failure;
     }
+    finish(refusal_);
+  }
+
+ private:
+  // A slow resolver may still answer after the next has been asked.
+  void ask_next() {
+    while (resolvers_asked_ < relay_.resolvers_.size()) {
+      if (Resolver& resolver = relay_.resolvers_[resolvers_asked_++]; ask(resolver)) {
+        timer_.emplace(relay_.context_.loop(), resolver.is_silent ? short_head_start : head_start,
+                       [this, &resolver] {
+                         resolver.is_silent = true;
+                         ask_next();
+                       });
+        return;
+      }
+    }
+    if (unanswered_.empty()) {
+      fail();
+    } else if (!std::exchange(is_in_last_wait_, true)) {
+      timer_.emplace(relay_.context_.loop(), last_wait, [this] { fail(); });
+    }
+  }
+
+  // A socket for each query and resolver: the source port stays unguessable, and a closed port is noticed.
+  bool ask(Resolver& resolver) {
+    const SockAddr& server = resolver.endpoint;
+    auto socket = relay_.context_.open_socket(Side::node, server.family(), SOCK_DGRAM);
+    if (!socket || connect(socket->fd(), server.data(), server.size()) < 0 ||
+        send(socket->fd(), text_.data(), text_.size(), 0) < 0) {
+      return false;
+    }
+    await_answer(*unanswered_.emplace_back(std::move(socket)), resolver);
+    return true;
+  }
+
+  void await_answer(const WatchedSocket& socket, Resolver& resolver) {
+    socket.when_readable([this, &socket, &resolver] { read_answer(socket, resolver); });
+  }
+
+  void read_answer(const WatchedSocket& socket, Resolver& resolver) {
     const auto answer = receive_payload(socket.fd());
-    if (answer ? !answers(*answer, *query) : errno == EAGAIN) {
-      continue;
+    if (answer ? !is_answered_by(*answer) : errno == EAGAIN) {
+      await_answer(socket, resolver);
+      return;
     }
     resolver.is_silent = false;
     if (answer && !is_refusal(*answer)) {
-      service->finish(*query, *answer);
-      co_return;
+      finish(*answer);
+      return;
     }
     if (answer) {
-      query->refusal.assign(answer->begin(), answer->end());
+      refusal_.assign(answer->begin(), answer->end());
     }
-    --query->unanswered;
-    query->timer.wake();
-    co_return;
+    std::erase_if(unanswered_, [which = &socket](const auto& each) { return each.get() == which; });
+    ask_next();
   }
-}
 
-// A socket for each query and resolver: the source port stays unguessable, and a closed port is noticed.
-bool ask(const std::shared_ptr<Service>& service, const std::shared_ptr<Query>& query, Resolver& resolver) {
-  const SockAddr& server = resolver.endpoint;
-  Socket& socket = query->sockets.emplace_back(service->hub);
-  if (!socket.adopt(service->hub->open_socket(Side::node, server.family(), SOCK_DGRAM)) ||
-      connect(socket.fd(), server.data(), server.size()) < 0 ||
-      send(socket.fd(), query->text.data(), query->text.size(), 0) < 0) {
-    return false;
+  [[nodiscard]] bool is_answered_by(Payload answer) const {
+    return answer.size() >= dns_header_size &&
+           std::equal(answer.begin(), answer.begin() + id_size, text_.begin());
   }
-  ++query->unanswered;
-  spawn(*service->hub, await_answer(service, query, socket, resolver));
-  return true;
-}
 
-// A slow resolver may still answer after the next has been asked.
-Task resolve(std::shared_ptr<Service> service, std::shared_ptr<Query> query) {
-  for (Resolver& resolver : service->resolvers) {
-    if (!query->timer.is_closed() && ask(service, query, resolver)) {
-      const auto turn_ends = Clock::now() + (resolver.is_silent ? short_head_start : head_start);
-      co_await query->timer.sleep_until(turn_ends);
-      resolver.is_silent |= !query->timer.is_closed() && Clock::now() >= turn_ends;
+  void fail() {
+    if (refusal_.empty()) {
+      relay_.context_.warn(sys::Error(
+          "no resolver answers the tenant's DNS queries",
+          "check the launcher's /etc/resolv.conf, which is read at each start, or set network.dns"));
     }
+    give_up();
   }
-  const auto deadline = Clock::now() + last_wait;
-  while (!query->timer.is_closed() && query->unanswered > 0 && Clock::now() < deadline) {
-    co_await query->timer.sleep_until(deadline);
+
+  void finish(Payload answer) {
+    client_.reply(answer);
+    relay_.queries_.erase(place_);
   }
-  if (!query->timer.is_closed() && query->refusal.empty()) {
-    service->hub->warn(
-        sys::Error("no resolver answers the tenant's DNS queries",
-                   "check the launcher's /etc/resolv.conf, which is read at each start, or set network.dns"));
+
+  DnsRelay& relay_;
+  std::list<Query>::iterator place_;
+  Sender client_;
+  std::vector<std::byte> text_;
+  std::vector<std::byte> refusal_;  // the last one, for when no resolver does better
+  std::size_t resolvers_asked_ = 0;
+  std::vector<std::unique_ptr<WatchedSocket>> unanswered_;
+  std::optional<sys::Timer> timer_;
+  bool is_in_last_wait_ = false;
+};
+
+DnsRelay::DnsRelay(RelayContext& context, const std::vector<SockAddr>& resolvers, std::size_t limit)
+    : context_(context), limit_(limit) {
+  for (const SockAddr& endpoint : resolvers) {
+    resolvers_.push_back({endpoint});
   }
-  service->give_up(*query);
 }
 
-void take_query(const std::shared_ptr<Service>& service, int listener) {
+DnsRelay::~DnsRelay() = default;
+
+void DnsRelay::take_query(int listener) {
   const auto datagram = Sender::receive(listener);
   if (!datagram || datagram->payload.size() < dns_header_size || datagram->payload.size() > max_query_size ||
       (datagram->payload[flags_at] & is_response) == is_response) {
     return;
   }
-  if (service->open_queries.size() >= service->limit) {
-    service->hub->warn(
-        sys::Error(fmt::format("the DNS relay has {} open queries, and gives up the oldest", service->limit),
+  if (queries_.size() >= limit_) {
+    context_.warn(
+        sys::Error(fmt::format("the DNS relay has {} open queries, and gives up the oldest", limit_),
                    "check that the resolvers answer, or set network.dns"));
-    service->give_up(*service->open_queries.front());
+    queries_.front().give_up();
   }
-  const auto query = std::make_shared<Query>(service->hub, *datagram);
-  service->open_queries.push_back(query.get());
-  spawn(*service->hub, resolve(service, query));
-}
-
-}  // namespace
-
-void serve_dns_queries(const std::shared_ptr<Hub>& hub, int listener, const std::vector<SockAddr>& resolvers,
-                       std::size_t limit) {
-  const auto service = std::make_shared<Service>(Service{hub, {}, limit});
-  for (const SockAddr& endpoint : resolvers) {
-    service->resolvers.push_back({endpoint});
-  }
-  hub->watch(listener, [service, listener] { take_query(service, listener); });
+  const auto place = queries_.emplace(queries_.end(), *this, *datagram);
+  place->start(place);
 }
 
 }  // namespace ranchshim::netns

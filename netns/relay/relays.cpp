@@ -2,10 +2,6 @@
 
 #include <csignal>
 
-#include "netns/relay/datagram.h"
-#include "netns/relay/dns.h"
-#include "netns/relay/stream.h"
-
 namespace ranchshim::netns {
 namespace {
 
@@ -21,66 +17,67 @@ sys::Fd bind_resolver(const Namespace& tenant, int type) {
   return listener;
 }
 
-}  // namespace
-
-Relays::Relays(boost::asio::io_context& io, const Namespace& tenant, const Claims& claims,
-               const NetworkSettings& settings)
-    : claims_(claims),
-      dns_datagrams_(bind_resolver(tenant, SOCK_DGRAM)),
-      dns_streams_(bind_resolver(tenant, SOCK_STREAM)),
-      hub_(std::make_shared<Hub>(io, tenant, settings.warn)) {
-  // splice has no MSG_NOSIGNAL.
-  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  try {
-    serve_ports();
-    serve_dns(settings.resolvers);
-    hub_->start();
-  } catch (...) {
-    stop();
-    throw;
-  }
-}
-
-void Relays::watch(int fd, std::function<void()> task) const {
-  hub_->watch(fd, std::move(task));
-}
-
-Traffic Relays::traffic() const {
-  return hub_->traffic();
-}
-
-void Relays::serve_ports() const {
-  const StreamRelay streams(hub_, max_relayed_connections, "loopback and IPv6 clients");
-  const DatagramRelay datagrams(hub_, max_relayed_udp_clients);
-  for (const HeldPort& port : claims_.ports()) {
-    const PortMapping& mapping = port.mapping();
-    if (!mapping.tenant_port) {
-      continue;
-    }
-    // Programs trust their loopback, so only a port that is closed to the network may lead there.
-    const bool is_private = mapping.host_ip && mapping.host_ip->is_loopback();
-    const SockAddr server(is_private ? Address::of(127, 0, 0, 1) : claims_.address(), *mapping.tenant_port);
-    port.open();
-    if (mapping.protocol == Protocol::tcp) {
-      streams.serve(port.fd(), {Side::tenant, {server}});
-    } else {
-      datagrams.serve(port.fd(), server);
-    }
-  }
-}
-
-void Relays::serve_dns(const std::vector<IpAddress>& resolvers) const {
+std::vector<SockAddr> endpoints_of(const std::vector<IpAddress>& resolvers) {
   std::vector<SockAddr> endpoints;
   endpoints.reserve(resolvers.size());
   for (const IpAddress& resolver : resolvers) {
     endpoints.emplace_back(resolver, dns_port);
   }
-  StreamRelay(hub_, max_dns_connections, "DNS").serve(dns_streams_.get(), {Side::node, endpoints});
-  serve_dns_queries(hub_, dns_datagrams_.get(), endpoints, max_dns_queries);
+  return endpoints;
 }
 
-void Relays::stop() const noexcept {
-  hub_->stop();
+}  // namespace
+
+Relays::Relays(sys::Loop& loop, const Namespace& tenant, const Claims& claims,
+               const NetworkSettings& settings)
+    : claims_(claims),
+      context_(loop, tenant, settings.warn),
+      dns_datagrams_(bind_resolver(tenant, SOCK_DGRAM)),
+      dns_streams_(bind_resolver(tenant, SOCK_STREAM)),
+      pipes_(context_),
+      connections_(context_, pipes_, max_relayed_connections, "loopback and IPv6 clients"),
+      udp_clients_(context_, max_relayed_udp_clients),
+      dns_connections_(context_, pipes_, max_dns_connections, "DNS"),
+      dns_queries_(context_, endpoints_of(settings.resolvers), max_dns_queries),
+      listeners_(context_) {
+  // splice has no MSG_NOSIGNAL.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  listeners_.add(dns_datagrams_.get(), [this] { dns_queries_.take_query(dns_datagrams_.get()); });
+  listeners_.add(dns_streams_.get(), [this, resolvers = endpoints_of(settings.resolvers)] {
+    dns_connections_.accept(dns_streams_.get(), {Side::node, resolvers});
+  });
+  try {
+    for (const HeldPort& port : claims_.ports()) {
+      if (port.mapping().tenant_port) {
+        serve(port);
+      }
+    }
+  } catch (...) {
+    shut_ports();
+    throw;
+  }
+}
+
+void Relays::serve(const HeldPort& port) {
+  port.open();
+  if (port.mapping().protocol == Protocol::tcp) {
+    listeners_.add(port.fd(), [this, &port] {
+      connections_.accept(port.fd(), {Side::tenant, {server_of(port)}});
+    });
+  } else {
+    Sender::prepare(port.fd());
+    listeners_.add(port.fd(), [this, &port] { udp_clients_.pass_datagram(port.fd(), server_of(port)); });
+  }
+}
+
+SockAddr Relays::server_of(const HeldPort& port) const {
+  const PortMapping& mapping = port.mapping();
+  // Programs trust their loopback, so only a port that is closed to the network may lead there.
+  const bool is_private = mapping.host_ip && mapping.host_ip->is_loopback();
+  return {is_private ? Address::of(127, 0, 0, 1) : claims_.address(), mapping.tenant_port.value()};
+}
+
+void Relays::shut_ports() const noexcept {
   for (const HeldPort& port : claims_.ports()) {
     port.shut();
   }

@@ -1,20 +1,13 @@
 // The traffic that the launcher carries itself: loopback and IPv6 clients into the tenant, and DNS out of it.
 #pragma once
 
-#include <functional>
-#include <memory>
-
 #include "netns/claims/claims.h"
-#include "netns/kernel/namespace.h"
-#include "netns/settings.h"
-
-namespace boost::asio {
-class io_context;
-}
+#include "netns/relay/datagram.h"
+#include "netns/relay/dns.h"
+#include "netns/relay/listener_set.h"
+#include "netns/relay/stream.h"
 
 namespace ranchshim::netns {
-
-class Hub;
 
 // For each tenant.
 inline constexpr std::size_t max_relayed_connections = 1024;
@@ -24,26 +17,31 @@ inline constexpr std::size_t max_dns_queries = 256;
 
 class Relays {
  public:
-  // `tenant` and `claims` must outlive this object.
-  Relays(boost::asio::io_context& io, const Namespace& tenant, const Claims& claims,
-         const NetworkSettings& settings);
+  // `loop`, `tenant` and `claims` must outlive this object.
+  Relays(sys::Loop& loop, const Namespace& tenant, const Claims& claims, const NetworkSettings& settings);
   Relays(const Relays&) = delete;
   Relays& operator=(const Relays&) = delete;
-  ~Relays() { stop(); }
+  ~Relays() { shut_ports(); }
 
   // Runs `task` from the event loop whenever `fd` is readable. Its Error becomes a warning.
-  void watch(int fd, std::function<void()> task) const;
-  [[nodiscard]] Traffic traffic() const;
+  void watch(int fd, sys::Callback task) { listeners_.add(fd, std::move(task)); }
+  [[nodiscard]] Traffic traffic() const { return context_.traffic(); }
 
  private:
-  void serve_ports() const;
-  void serve_dns(const std::vector<IpAddress>& resolvers) const;
-  void stop() const noexcept;
+  void serve(const HeldPort& port);
+  [[nodiscard]] SockAddr server_of(const HeldPort& port) const;
+  void shut_ports() const noexcept;
 
   const Claims& claims_;
+  RelayContext context_;
   sys::Fd dns_datagrams_;
   sys::Fd dns_streams_;
-  std::shared_ptr<Hub> hub_;
+  PipePool pipes_;
+  StreamRelay connections_;
+  DatagramRelay udp_clients_;
+  StreamRelay dns_connections_;
+  DnsRelay dns_queries_;
+  ListenerSet listeners_;
 };
 
 }  // namespace ranchshim::netns

@@ -2,68 +2,14 @@
 
 #include <fcntl.h>
 #include <netinet/tcp.h>
-
-#include "netns/relay/waiting.h"
+#include <unistd.h>
 
 namespace ranchshim::netns {
 namespace {
 
-// splice(2) moves bytes between sockets without copying them, but only by way of a pipe.
-struct Pipe {
-  sys::Fd exit;
-  sys::Fd entrance;
-};
-
-}  // namespace
-
-struct StreamRelay::Pool {
-  // A connection holds a pipe only while bytes are under way, so that idle ones share this.
-  Pipe take_pipe() {
-    if (spare.exit) {
-      return std::move(spare);
-    }
-    std::array<int, 2> ends{-1, -1};
-    if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) < 0) {
-      hub->warn(sys::Error::system(errno, "create a pipe for a relay"));
-    }
-    return {sys::Fd(ends[0]), sys::Fd(ends[1])};
-  }
-
-  std::shared_ptr<Hub> hub;
-  std::size_t limit = 0;
-  std::string purpose;
-  std::size_t connections = 0;
-  Pipe spare{};
-};
-
-namespace {
-
-using Pool = StreamRelay::Pool;
-
 constexpr std::size_t most_at_once = std::size_t{1} << 20U;
 // After so many pipefuls, others get their turn.
 constexpr int rounds_per_turn = 16;
-
-struct Connection {
-  explicit Connection(std::shared_ptr<Pool> owner)
-      : pool(std::move(owner)), client(pool->hub), server(pool->hub) {
-    ++pool->connections;
-  }
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  ~Connection() { --pool->connections; }
-
-  void abort() {
-    client.close();
-    server.close();
-  }
-
-  std::shared_ptr<Pool> pool;
-  Socket client;
-  Socket server;
-  int stalled_writers = 0;
-  bool broken = false;  // one end takes no more
-};
 
 // Until a socket has been given the other's end of stream, closing it must not look like one.
 void set_reset_on_close(int socket, bool reset) {
@@ -92,100 +38,169 @@ ssize_t fill(int socket, const Pipe& pipe, bool is_readable) {
   return received > 0 ? write(pipe.entrance.get(), &byte, 1) : received;
 }
 
-// False where `to` did not take it all.
-asio::awaitable<bool> drain(Connection& connection, const Pipe& pipe, Socket& to, std::size_t count) {
-  while (count > 0) {
-    if (const ssize_t moved = move_bytes(pipe.exit.get(), to.fd(), count); moved > 0) {
-      count -= static_cast<std::size_t>(moved);
-      continue;
+}  // namespace
+
+// Any step may end in close(), which destroys the connection.
+class StreamRelay::Connection {
+ public:
+  Connection(StreamRelay& relay, std::unique_ptr<WatchedSocket> client, Destination destination)
+      : relay_(relay), destination_(std::move(destination)), client_(std::move(client)) {}
+
+  void start(std::list<Connection>::iterator place) {
+    place_ = place;
+    connect_to_next();
+  }
+
+ private:
+  struct Direction {
+    const WatchedSocket* from = nullptr;
+    const WatchedSocket* to = nullptr;
+    Side receiver = Side::tenant;
+    std::unique_ptr<Pipe> pipe{};
+    std::size_t in_pipe = 0;
+    bool is_stalled = false;  // it waits for room at `to`
+    bool has_ended = false;
+  };
+
+  void connect_to_next() {
+    while (endpoints_tried_ < destination_.endpoints.size()) {
+      if (begin_connecting(destination_.endpoints[endpoints_tried_++])) {
+        server_->when_writable([this] { finish_connecting(); });
+        return;
+      }
     }
-    if (errno != EAGAIN || connection.broken) {
+    close();
+  }
+
+  bool begin_connecting(const SockAddr& endpoint) {
+    server_.reset();
+    server_ = relay_.context_.open_socket(destination_.side, endpoint.family(), SOCK_STREAM);
+    if (!server_) {
+      return false;
+    }
+    prepare(server_->fd());
+    if (endpoints_tried_ < destination_.endpoints.size()) {
+      // About three seconds, instead of two minutes.
+      set_option(server_->fd(), IPPROTO_TCP, TCP_SYNCNT, 1);
+    }
+    return connect(server_->fd(), endpoint.data(), endpoint.size()) == 0 || errno == EINPROGRESS;
+  }
+
+  void finish_connecting() {
+    int error = 0;
+    socklen_t size = sizeof error;
+    if (getsockopt(server_->fd(), SOL_SOCKET, SO_ERROR, &error, &size) < 0 || error != 0) {
+      connect_to_next();
+      return;
+    }
+    const Side far = destination_.side;
+    upstream_ = {client_.get(), server_.get(), far};
+    downstream_ = {server_.get(), client_.get(), far == Side::tenant ? Side::node : Side::tenant};
+    await_bytes(upstream_);
+    await_bytes(downstream_);
+  }
+
+  void await_bytes(Direction& direction) {
+    relay_.pipes_.give_back(std::move(direction.pipe));
+    direction.from->when_readable([this, &direction] { pass_bytes(direction); });
+  }
+
+  void pass_bytes(Direction& direction) {
+    direction.pipe = relay_.pipes_.take();
+    if (!direction.pipe) {
+      close();
+      return;
+    }
+    for (int round = 0; round < rounds_per_turn; ++round) {
+      const ssize_t count = fill(direction.from->fd(), *direction.pipe, round == 0);
+      if (count <= 0) {
+        on_nothing_read(direction, count == 0 ? 0 : errno);
+        return;
+      }
+      direction.in_pipe = static_cast<std::size_t>(count);
+      relay_.context_.count(direction.receiver, direction.in_pipe);
+      if (!drain(direction)) {
+        on_nothing_written(direction, errno);
+        return;
+      }
+    }
+    await_bytes(direction);
+  }
+
+  // False where the receiver did not take it all, and errno says why.
+  static bool drain(Direction& direction) {
+    while (direction.in_pipe > 0) {
+      const ssize_t moved = move_bytes(direction.pipe->exit.get(), direction.to->fd(), direction.in_pipe);
+      if (moved <= 0) {
+        return false;
+      }
+      direction.in_pipe -= static_cast<std::size_t>(moved);
+    }
+    return true;
+  }
+
+  // With no error, the stream has ended.
+  void on_nothing_read(Direction& direction, int error) {
+    if (error == EAGAIN) {
+      await_bytes(direction);
+    } else if (error != 0) {
+      close();
+    } else {
+      relay_.pipes_.give_back(std::move(direction.pipe));
+      set_reset_on_close(direction.to->fd(), false);
+      shutdown(direction.to->fd(), SHUT_WR);
+      end(direction);
+    }
+  }
+
+  void on_nothing_written(Direction& direction, int error) {
+    if (error == EAGAIN && !is_broken_) {
+      direction.is_stalled = true;
+      direction.to->when_writable([this, &direction] { resume(direction); });
+    } else if (std::exchange(is_broken_, true) || upstream_.is_stalled || downstream_.is_stalled) {
+      close();
+    } else {
       // What the dead end sent last still goes the other way, but nobody waits for room any more.
-      if (std::exchange(connection.broken, true) || connection.stalled_writers > 0) {
-        connection.abort();
-      }
-      co_return false;
-    }
-    ++connection.stalled_writers;
-    const bool is_open = co_await to.writable();
-    --connection.stalled_writers;
-    if (!is_open) {
-      co_return false;
+      end(direction);
     }
   }
-  co_return true;
-}
 
-// One direction. The connection ends when both have.
-Task pump(std::shared_ptr<Connection> connection, Socket& from, Socket& to, Side receiver) {
-  Pool& pool = *connection->pool;
-  while (true) {
-    const bool is_open = co_await from.readable();
-    if (!is_open) {
-      break;
-    }
-    Pipe pipe = pool.take_pipe();
-    if (!pipe.exit) {
-      break;
-    }
-    ssize_t count = 1;
-    for (int round = 0; round < rounds_per_turn && count > 0; ++round) {
-      count = fill(from.fd(), pipe, round == 0);
-      if (count < 0 && errno != EAGAIN) {
-        connection->abort();
-      } else if (count > 0) {
-        pool.hub->count(receiver, static_cast<std::size_t>(count));
-        const bool drained = co_await drain(*connection, pipe, to, static_cast<std::size_t>(count));
-        if (!drained) {
-          co_return;
-        }
-      }
-    }
-    pool.spare = std::move(pipe);
-    if (count == 0) {
-      set_reset_on_close(to.fd(), false);
-      shutdown(to.fd(), SHUT_WR);
-      co_return;
+  void resume(Direction& direction) {
+    direction.is_stalled = false;
+    if (drain(direction)) {
+      await_bytes(direction);
+    } else {
+      on_nothing_written(direction, errno);
     }
   }
-  connection->abort();
-}
 
-asio::awaitable<bool> connect_to(Connection& connection, Side side, const SockAddr& endpoint, bool is_last) {
-  Socket& server = connection.server;
-  if (!server.adopt(connection.pool->hub->open_socket(side, endpoint.family(), SOCK_STREAM))) {
-    co_return false;
-  }
-  prepare(server.fd());
-  if (!is_last) {
-    // About three seconds, instead of two minutes.
-    set_option(server.fd(), IPPROTO_TCP, TCP_SYNCNT, 1);
-  }
-  if (connect(server.fd(), endpoint.data(), endpoint.size()) < 0 && errno != EINPROGRESS) {
-    co_return false;
-  }
-  const bool is_open = co_await server.writable();
-  int error = 0;
-  socklen_t size = sizeof error;
-  co_return is_open&& getsockopt(server.fd(), SOL_SOCKET, SO_ERROR, &error, &size) == 0 && error == 0;
-}
-
-Task carry(std::shared_ptr<Connection> connection, Destination destination) {
-  const Side far = destination.side;
-  const Side near = far == Side::tenant ? Side::node : Side::tenant;
-  for (const SockAddr& endpoint : destination.endpoints) {
-    const bool connected =
-        co_await connect_to(*connection, far, endpoint, &endpoint == &destination.endpoints.back());
-    if (connected) {
-      const Hub& hub = *connection->pool->hub;
-      spawn(hub, pump(connection, connection->client, connection->server, far));
-      spawn(hub, pump(connection, connection->server, connection->client, near));
-      co_return;
+  void end(Direction& direction) {
+    direction.pipe.reset();
+    direction.has_ended = true;
+    if (upstream_.has_ended && downstream_.has_ended) {
+      close();
     }
   }
-}
 
-void accept_one(const std::shared_ptr<Pool>& pool, int listener, const Destination& destination) {
+  void close() { relay_.connections_.erase(place_); }
+
+  StreamRelay& relay_;
+  std::list<Connection>::iterator place_;
+  Destination destination_;
+  std::size_t endpoints_tried_ = 0;
+  std::unique_ptr<WatchedSocket> client_;
+  std::unique_ptr<WatchedSocket> server_;
+  Direction upstream_;
+  Direction downstream_;
+  bool is_broken_ = false;  // one end takes no more
+};
+
+StreamRelay::StreamRelay(RelayContext& context, PipePool& pipes, std::size_t limit, std::string purpose)
+    : context_(context), pipes_(pipes), limit_(limit), purpose_(std::move(purpose)) {}
+
+StreamRelay::~StreamRelay() = default;
+
+void StreamRelay::accept(int listener, Destination destination) {
   sys::Fd client(accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!client) {
     // Any other error is that one connection's.
@@ -195,28 +210,17 @@ void accept_one(const std::shared_ptr<Pool>& pool, int listener, const Destinati
     return;
   }
   prepare(client.get());
-  if (pool->connections >= pool->limit) {
-    pool->hub->warn(
+  if (connections_.size() >= limit_) {
+    context_.warn(
         sys::Error(fmt::format("the relay for {} is at its limit of {} connections, and resets new ones",
-                               pool->purpose, pool->limit),
+                               purpose_, limit_),
                    "look for a client that does not close its connections"));
     return;
   }
-  const auto connection = std::make_shared<Connection>(pool);
-  if (connection->client.adopt(std::move(client))) {
-    spawn(*pool->hub, carry(connection, destination));
-  }
-}
-
-}  // namespace
-
-StreamRelay::StreamRelay(std::shared_ptr<Hub> hub, std::size_t limit, std::string purpose)
-    : pool_(std::make_shared<Pool>(Pool{std::move(hub), limit, std::move(purpose)})) {}
-
-void StreamRelay::serve(int listener, Destination destination) const {
-  pool_->hub->watch(listener, [pool = pool_, listener, destination = std::move(destination)] {
-    accept_one(pool, listener, destination);
-  });
+  auto watched = std::make_unique<WatchedSocket>(context_.loop(), std::move(client));
+  const auto place =
+      connections_.emplace(connections_.end(), *this, std::move(watched), std::move(destination));
+  place->start(place);
 }
 
 }  // namespace ranchshim::netns

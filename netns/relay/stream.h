@@ -1,24 +1,40 @@
 // Carries TCP connections across the namespace boundary, half-closes and resets included.
 #pragma once
 
-#include <memory>
+#include <list>
 #include <string>
+#include <vector>
 
-#include "netns/relay/hub.h"
+#include "netns/relay/context.h"
+#include "netns/relay/pipe_pool.h"
 
 namespace ranchshim::netns {
+
+struct Destination {
+  Side side = Side::tenant;
+  std::vector<SockAddr> endpoints;  // tried in order
+};
 
 class StreamRelay {
  public:
   // Connections past `limit` are reset. `purpose` is for the warning about that.
-  StreamRelay(std::shared_ptr<Hub> hub, std::size_t limit, std::string purpose);
+  StreamRelay(RelayContext& context, PipePool& pipes, std::size_t limit, std::string purpose);
+  StreamRelay(const StreamRelay&) = delete;
+  StreamRelay& operator=(const StreamRelay&) = delete;
+  // Resets the connections.
+  ~StreamRelay();
 
-  void serve(int listener, Destination destination) const;
-
-  struct Pool;
+  // Takes one connection, if one is waiting. Throws where the launcher lacks the means.
+  void accept(int listener, Destination destination);
 
  private:
-  std::shared_ptr<Pool> pool_;
+  class Connection;
+
+  RelayContext& context_;
+  PipePool& pipes_;
+  std::size_t limit_;
+  std::string purpose_;
+  std::list<Connection> connections_;
 };
 
 }  // namespace ranchshim::netns

@@ -67,7 +67,7 @@ Sandbox::Sandbox(sys::Loop& loop, const SandboxResources& held, const tenants::R
   settings.warn = log::warn;
   try {
     network_.emplace(
-        loop.context(), held.claims, settings,
+        loop, held.claims, settings,
         users_ ? users_->network() : sys::open_file(fmt::format("/proc/{}/ns/net", init_.pid()), O_RDONLY));
   } catch (const sys::Error&) {
     // An init that has failed takes its namespace with it. Its error is the cause.

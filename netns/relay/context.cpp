@@ -1,0 +1,25 @@
+#include "netns/relay/context.h"
+
+namespace ranchshim::netns {
+
+std::unique_ptr<WatchedSocket> RelayContext::open_socket(Side side, int family, int type) {
+  try {
+    if (side == Side::tenant) {
+      return std::make_unique<WatchedSocket>(loop_, tenant_.open_socket(family, type | SOCK_NONBLOCK));
+    }
+    sys::Fd opened(
+        sys::check(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "open a socket for a relay"));
+    return std::make_unique<WatchedSocket>(loop_, std::move(opened));
+  } catch (const sys::Error& error) {
+    warn(error);
+    return nullptr;
+  }
+}
+
+void RelayContext::warn(const sys::Error& error) {
+  if (warn_ && warnings_.insert(error.what()).second) {
+    warn_(error.code() == EMFILE ? error.with_hint("raise the launcher's limit on open files") : error);
+  }
+}
+
+}  // namespace ranchshim::netns
