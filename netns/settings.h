@@ -24,8 +24,15 @@ struct NetworkSettings {
   std::vector<Subnet> inner_subnets{};
   // Whether the filter must hold even while a killed launcher's tenant dies. That takes one more process.
   bool guards_link = false;
-  // Told of trouble that does not end the run, once for each kind.
+  // These three are called from the event loop. None may destroy the Network.
+  // Trouble that does not end the run: each repair, and each other kind once.
   std::function<void(const sys::Error&)> warn{};
+  // Damage that cannot be repaired in place, but that a restart would mend. The tenant's link is down from
+  // then on.
+  std::function<void(const sys::Error&)> on_damage{};
+  // Trouble that a restart cannot mend, such as the host's forwarding being off; then nothing, once it is
+  // over.
+  std::function<void(const std::optional<sys::Error>&)> on_outage{};
 };
 
 // Bytes to and from the tenant in this run, over its link and through the relays.

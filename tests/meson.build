@@ -12,6 +12,13 @@ lesser_network = shared_module(
   dependencies: dependency('libmnl'),
   override_options: ['b_sanitize=none'],
 )
+slow_conntrack = shared_module(
+  'slow_conntrack',
+  'support/programs/slow_conntrack.cpp',
+  name_prefix: '',
+  dependencies: dependency('libmnl'),
+  override_options: ['b_sanitize=none'],
+)
 denied_calls = executable('denied-calls', 'support/programs/denied_calls.cpp', dependencies: dependency('libseccomp'))
 cgroup_meter = executable('cgroup_meter', 'support/programs/cgroup_meter.cpp', dependencies: cgroups_dep)
 saboteur = executable('saboteur', 'support/programs/saboteur.cpp', dependencies: [sys_dep, dependency('libseccomp')])
@@ -24,7 +31,7 @@ in_vm = find_program('../scripts/in-vm')
 outside = {
   'env': {'RANCHSHIM_BUILD': meson.project_build_root()},
   'workdir': meson.project_source_root(),
-  'depends': [ranchshim_exe, backup_exe, lesser_network, denied_calls, cgroup_meter, saboteur],
+  'depends': [ranchshim_exe, backup_exe, lesser_network, slow_conntrack, denied_calls, cgroup_meter, saboteur],
   'timeout': 3000,
 }
 

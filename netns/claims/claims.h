@@ -2,12 +2,14 @@
 // namespace need share nothing else, and a launcher's death frees them all.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "netns/address.h"
 #include "netns/allocation.h"
+#include "netns/claims/flow_cleanup.h"
 #include "netns/claims/held_port.h"
 #include "sys/fd.h"
 
@@ -48,6 +50,9 @@ class Claims {
   // Each has its host_port.
   [[nodiscard]] const std::vector<Publication>& publications() const noexcept { return publications_; }
   [[nodiscard]] const std::vector<HeldPort>& ports() const noexcept { return ports_; }
+  [[nodiscard]] std::size_t descriptor_count() const noexcept { return labels_.size() + 1 + ports_.size(); }
+  // It outlasts the run that it follows, and the claims are not given up before it is over.
+  [[nodiscard]] FlowCleanup& flow_cleanup() const noexcept { return *flow_cleanup_; }
 
  private:
   class Taker;
@@ -59,6 +64,7 @@ class Claims {
   std::vector<sys::Fd> labels_;  // declared before the claims, so that they outlast them
   sys::Fd address_claim_;
   std::vector<HeldPort> ports_;
+  std::unique_ptr<FlowCleanup> flow_cleanup_ = std::make_unique<FlowCleanup>();
 };
 
 // Removes the link, rules and tracked connections that a dead launcher left for this address. Does nothing

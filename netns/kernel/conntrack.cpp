@@ -59,8 +59,12 @@ Message deletion_of(Attributes entry) {
 
 }  // namespace
 
+bool has_tracked_flows() {
+  return sys::read_file_if_exists("/proc/sys/net/netfilter/nf_conntrack_count") != "0\n";
+}
+
 void forget_flows(const NetfilterSocket& netfilter, const std::function<bool(const TrackedFlow&)>& is_stale) {
-  if (sys::read_file_if_exists("/proc/sys/net/netfilter/nf_conntrack_count") == "0\n") {
+  if (!has_tracked_flows()) {
     return;
   }
   std::vector<Message> deletions;

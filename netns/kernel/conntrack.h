@@ -21,6 +21,8 @@ struct TrackedFlow {
   bool answered = false;
 };
 
+// False where this namespace surely has none.
+bool has_tracked_flows();
 // Unless this namespace has no flow at all, it walks the whole machine's table, which takes milliseconds.
 void forget_flows(const NetfilterSocket& netfilter, const std::function<bool(const TrackedFlow&)>& is_stale);
 void forget_flows_of(const NetfilterSocket& netfilter, Address address);

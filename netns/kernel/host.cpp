@@ -6,6 +6,13 @@
 #include "sys/text.h"
 
 namespace ranchshim::netns {
+namespace {
+
+std::string forwarding_setting(const std::string& link) {
+  return link.empty() ? "net/ipv4/ip_forward" : fmt::format("net/ipv4/conf/{}/forwarding", link);
+}
+
+}  // namespace
 
 bool on_host_network() {
   // Only the initial namespace has this machine-wide setting. Kernels have come to show others of its
@@ -27,21 +34,31 @@ std::optional<Address> uplink_address() {
   return Address{ntohl(local.sin_addr.s_addr)};
 }
 
-void require_forwarding() {
-  const sys::Path setting = "/proc/sys/net/ipv4/ip_forward";
-  if (sys::trim(sys::read_file(setting)) != "0") {
-    return;
+bool is_forwarding(const std::string& link) {
+  return sys::trim(sys::read_file("/proc/sys/" + forwarding_setting(link))) != "0";
+}
+
+void turn_forwarding_on(const std::string& link) {
+  sys::write_file("/proc/sys/" + forwarding_setting(link), "1");
+}
+
+bool require_forwarding(const std::string& link) {
+  if (is_forwarding(link)) {
+    return false;
   }
   if (on_host_network()) {
-    throw sys::Error(
-        "cannot route a tenant's traffic: IPv4 forwarding is off on the host network",
-        "run `sysctl -w net.ipv4.ip_forward=1`, and put that setting in /etc/sysctl.d to keep it");
+    // sysctl takes slashes too, and a link's name may have a dot.
+    throw sys::Error(fmt::format("cannot route a tenant's traffic: IPv4 forwarding is off on {}",
+                                 link.empty() ? "the host network" : "the host's link " + link),
+                     fmt::format("run `sysctl -w {}=1`, and put that setting in /etc/sysctl.d to keep it",
+                                 link.empty() ? "net.ipv4.ip_forward" : forwarding_setting(link)));
   }
   try {
-    sys::write_file(setting, "1");
+    turn_forwarding_on(link);
   } catch (const sys::Error& error) {
     throw error.with_hint("run the container privileged, or start it with the sysctl net.ipv4.ip_forward=1");
   }
+  return true;
 }
 
 }  // namespace ranchshim::netns

@@ -37,7 +37,8 @@ void check(int result, const std::string& action, std::string hint = {}) {
   if (result == -NLE_PERM) {
     throw sys::Error::system(EPERM, action, "run ranchshim as root, in a container that is privileged");
   }
-  throw sys::Error(fmt::format("cannot {}: {}", action, nl_geterror(result)), std::move(hint));
+  throw sys::Error(fmt::format("cannot {}: {}", action, nl_geterror(result)), std::move(hint),
+                   result == -NLE_NOMEM ? ENOMEM : 0);
 }
 
 bool means_no_link(int result) {
@@ -71,6 +72,14 @@ Subnet destination_of(rtnl_route* route) {
   return {Address{ntohl(raw)}, nl_addr_get_prefixlen(destination)};
 }
 
+MacAddress to_mac(const nl_addr* address) {
+  MacAddress mac{};
+  if (address != nullptr && nl_addr_get_len(address) == mac.size()) {
+    std::memcpy(mac.data(), nl_addr_get_binary_addr(address), mac.size());
+  }
+  return mac;
+}
+
 std::optional<Link> get_link(nl_sock* socket, int index, const std::string& name) {
   rtnl_link* raw = nullptr;
   const int result = rtnl_link_get_kernel(socket, index, name.empty() ? nullptr : name.c_str(), &raw);
@@ -80,10 +89,28 @@ std::optional<Link> get_link(nl_sock* socket, int index, const std::string& name
   check(result, fmt::format("look up the link {}", name.empty() ? std::to_string(index) : name));
   const auto link = with_deleter(raw, rtnl_link_put);
   return Link{.index = rtnl_link_get_ifindex(raw),
+              .name = rtnl_link_get_name(raw),
+              .mac = to_mac(rtnl_link_get_addr(raw)),
               .mtu = rtnl_link_get_mtu(raw),
+              .has_master = rtnl_link_get_master(raw) != 0,
+              .is_up = (rtnl_link_get_flags(raw) & IFF_UP) != 0,
               .running = rtnl_link_get_operstate(raw) == IF_OPER_UP,
               .bytes_received = rtnl_link_get_stat(raw, RTNL_LINK_RX_BYTES),
               .bytes_sent = rtnl_link_get_stat(raw, RTNL_LINK_TX_BYTES)};
+}
+
+Owned<rtnl_route> make_route(int link, Subnet destination, std::optional<Address> gateway) {
+  auto route = with_deleter(rtnl_route_alloc(), rtnl_route_put);
+  auto hop = with_deleter(rtnl_route_nh_alloc(), rtnl_route_nh_free);
+  rtnl_route_nh_set_ifindex(hop.get(), link);
+  if (gateway) {
+    rtnl_route_nh_set_gateway(hop.get(), to_libnl(Subnet{*gateway}).get());
+    rtnl_route_nh_set_flags(hop.get(), RTNH_F_ONLINK);
+    rtnl_route_set_flags(route.get(), RTNH_F_ONLINK);
+  }
+  rtnl_route_add_nexthop(route.get(), hop.release());
+  check(rtnl_route_set_dst(route.get(), to_libnl(destination).get()), "describe a route");
+  return route;
 }
 
 // The route that the kernel would take, or null. libnl 3.7 can only list whole tables.
@@ -120,6 +147,10 @@ Routing::Routing() : socket_(with_deleter(nl_socket_alloc(), nl_socket_free)) {
 
 std::optional<Link> Routing::find_link(const std::string& name) const {
   return get_link(socket_.get(), 0, name);
+}
+
+std::optional<Link> Routing::find_link(int index) const {
+  return get_link(socket_.get(), index, {});
 }
 
 Link Routing::link(const std::string& name) const {
@@ -164,6 +195,12 @@ void Routing::bring_down(const std::string& name) const {
   check(change_link(socket_.get(), link(name).index, changes.get()), fmt::format("bring link {} down", name));
 }
 
+void Routing::rename_link(int link, const std::string& name) const {
+  const auto changes = with_deleter(rtnl_link_alloc(), rtnl_link_put);
+  rtnl_link_set_name(changes.get(), name.c_str());
+  check(change_link(socket_.get(), link, changes.get()), fmt::format("rename link {} to {}", link, name));
+}
+
 void Routing::remove_link(const std::string& name) const {
   const auto link = with_deleter(rtnl_link_alloc(), rtnl_link_put);
   rtnl_link_set_name(link.get(), name.c_str());
@@ -192,20 +229,58 @@ void Routing::add_neighbour(int link, Address address, const MacAddress& mac) co
 }
 
 void Routing::add_route(int link, Subnet destination, std::optional<Address> gateway) const {
-  const std::string action = fmt::format("add a route to {}", to_string(destination));
-  const auto route = with_deleter(rtnl_route_alloc(), rtnl_route_put);
-  auto hop = with_deleter(rtnl_route_nh_alloc(), rtnl_route_nh_free);
-  rtnl_route_nh_set_ifindex(hop.get(), link);
-  if (gateway) {
-    rtnl_route_nh_set_gateway(hop.get(), to_libnl(Subnet{*gateway}).get());
-    rtnl_route_nh_set_flags(hop.get(), RTNH_F_ONLINK);
-    rtnl_route_set_flags(route.get(), RTNH_F_ONLINK);
-  }
-  rtnl_route_add_nexthop(route.get(), hop.release());
-  check(rtnl_route_set_dst(route.get(), to_libnl(destination).get()), action);
-  const int result = rtnl_route_add(socket_.get(), route.get(), NLM_F_EXCL);
-  check(result, action,
+  const int result = rtnl_route_add(socket_.get(), make_route(link, destination, gateway).get(), NLM_F_EXCL);
+  check(result, fmt::format("add a route to {}", to_string(destination)),
         result == -NLE_EXIST ? "remove the node's route, or choose another network.address" : "");
+}
+
+bool Routing::restore_route(int link, Subnet destination, std::optional<Address> gateway) const {
+  const int result = rtnl_route_add(socket_.get(), make_route(link, destination, gateway).get(), 0);
+  if (result == -NLE_EXIST) {
+    return false;
+  }
+  check(result, fmt::format("add a route to {}", to_string(destination)));
+  return true;
+}
+
+// A single entry can be asked for only from Linux 5.0, so this lists those of the one link.
+bool Routing::has_neighbour(int link, Address address, const MacAddress& mac) const {
+  const std::string action = fmt::format("look up the neighbour {}", to_string(address));
+  const auto request = with_deleter(nlmsg_alloc_simple(RTM_GETNEIGH, NLM_F_DUMP), nlmsg_free);
+  ndmsg header{};
+  header.ndm_family = AF_INET;
+  check(nlmsg_append(request.get(), &header, sizeof header, NLMSG_ALIGNTO), action);
+  check(nla_put_u32(request.get(), NDA_IFINDEX, static_cast<std::uint32_t>(link)), action);
+
+  struct Search {
+    Owned<nl_addr> address;
+    MacAddress mac;
+    bool is_found = false;
+  } search{to_libnl(Subnet{address}), mac};
+  const auto compare = [](nl_msg* answer, void* argument) {
+    Search& wanted = *static_cast<Search*>(argument);
+    rtnl_neigh* entry = nullptr;
+    if (rtnl_neigh_parse(nlmsg_hdr(answer), &entry) == 0) {
+      wanted.is_found |= rtnl_neigh_get_state(entry) == NUD_PERMANENT &&
+                         nl_addr_cmp(rtnl_neigh_get_dst(entry), wanted.address.get()) == 0 &&
+                         to_mac(rtnl_neigh_get_lladdr(entry)) == wanted.mac;
+      rtnl_neigh_put(entry);
+    }
+    return int{NL_OK};
+  };
+  const auto callbacks = with_deleter(nl_cb_alloc(NL_CB_DEFAULT), nl_cb_put);
+  check(nl_cb_set(callbacks.get(), NL_CB_VALID, NL_CB_CUSTOM, compare, &search), action);
+  check(nl_send_auto(socket_.get(), request.get()), action);
+  check(nl_recvmsgs(socket_.get(), callbacks.get()), action);
+  return search.is_found;
+}
+
+std::optional<Link> Routing::link_towards(Address address) const {
+  const auto route = look_up_route(socket_.get(), address);
+  if (!route || rtnl_route_get_nnexthops(route.get()) == 0) {
+    return std::nullopt;
+  }
+  return find_link(rtnl_route_nh_get_ifindex(rtnl_route_nexthop_n(route.get(), 0)));
 }
 
 bool Routing::is_local(Address address) const {

@@ -1,6 +1,20 @@
 #include "netns/relay/context.h"
 
+#include <sys/resource.h>
+
 namespace ranchshim::netns {
+
+RelayLimits RelayContext::limits() const {
+  rlimit files{RLIM_INFINITY, RLIM_INFINITY};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  return fit_relay_limits(files.rlim_cur, claimed_, resolver_count_);
+}
+
+void RelayContext::warn_of_limit(std::size_t RelayLimits::*limit, const std::string& message,
+                                 const std::string& hint) {
+  const bool is_lowered = limits().*limit < RelayLimits{}.*limit;
+  warn(sys::Error(message, is_lowered ? "raise the launcher's limit on open files, or " + hint : hint));
+}
 
 std::unique_ptr<WatchedSocket> RelayContext::open_socket(Side side, int family, int type) {
   try {

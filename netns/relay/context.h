@@ -9,6 +9,7 @@
 
 #include "netns/kernel/namespace.h"
 #include "netns/kernel/socket.h"
+#include "netns/relay/limits.h"
 #include "netns/settings.h"
 #include "sys/events.h"
 
@@ -33,10 +34,17 @@ class WatchedSocket {
 
 class RelayContext {
  public:
-  RelayContext(sys::Loop& loop, const Namespace& tenant, std::function<void(const sys::Error&)> warn)
-      : loop_(loop), tenant_(tenant), warn_(std::move(warn)) {}
+  // `claimed` descriptors hold the tenant's address and ports.
+  RelayContext(sys::Loop& loop, const Namespace& tenant, std::size_t claimed,
+               std::function<void(const sys::Error&)> warn)
+      : loop_(loop), tenant_(tenant), claimed_(claimed), warn_(std::move(warn)) {}
 
   [[nodiscard]] sys::Loop& loop() const { return loop_; }
+  // For the limit on open files as it is now, so that `prlimit` takes effect.
+  [[nodiscard]] RelayLimits limits() const;
+  void set_resolver_count(std::size_t count) { resolver_count_ = count; }
+  // Warns that a limit is reached. Where the limit on open files has lowered it, the hint says so.
+  void warn_of_limit(std::size_t RelayLimits::*limit, const std::string& message, const std::string& hint);
   // A non-blocking socket. Null, with a warning, where there is none to be had.
   std::unique_ptr<WatchedSocket> open_socket(Side side, int family, int type);
   // Passes each text on once: a flood must not fill the log too.
@@ -50,6 +58,8 @@ class RelayContext {
  private:
   sys::Loop& loop_;
   const Namespace& tenant_;
+  std::size_t claimed_;
+  std::size_t resolver_count_ = 0;
   std::function<void(const sys::Error&)> warn_;
   std::set<std::string> warnings_;
   Traffic traffic_;

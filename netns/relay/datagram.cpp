@@ -28,7 +28,7 @@ void DatagramRelay::pass_datagram(int listener, const SockAddr& server) {
 }
 
 DatagramRelay::Flows::iterator DatagramRelay::open_flow(const Sender& client, const SockAddr& server) {
-  if (flows_.size() >= limit_) {
+  for (const std::size_t limit = context_.limits().udp_clients; flows_.size() >= limit;) {
     flows_.erase(
         std::ranges::min_element(flows_, {}, [](const auto& each) { return each.second.last_used; }));
   }

@@ -13,8 +13,8 @@ namespace ranchshim::netns {
 
 class DatagramRelay {
  public:
-  // Past `limit` clients, the one that has been silent longest is forgotten.
-  DatagramRelay(RelayContext& context, std::size_t limit) : context_(context), limit_(limit) {}
+  // Past the limit on clients, the one that has been silent longest is forgotten.
+  explicit DatagramRelay(RelayContext& context) : context_(context) {}
   DatagramRelay(const DatagramRelay&) = delete;
   DatagramRelay& operator=(const DatagramRelay&) = delete;
   ~DatagramRelay() = default;
@@ -37,7 +37,7 @@ class DatagramRelay {
   void expire_when_idle(Flows::iterator place);
 
   RelayContext& context_;
-  std::size_t limit_;
+
   Flows flows_;
 };
 

@@ -40,7 +40,10 @@ bool is_refusal(Payload answer) {
 class DnsRelay::Query {
  public:
   Query(DnsRelay& relay, const Datagram& datagram)
-      : relay_(relay), client_(datagram.sender), text_(datagram.payload.begin(), datagram.payload.end()) {}
+      : relay_(relay),
+        resolvers_(relay.resolvers_),
+        client_(datagram.sender),
+        text_(datagram.payload.begin(), datagram.payload.end()) {}
 
   void start(std::list<Query>::iterator place) {
     place_ = place;
@@ -59,8 +62,8 @@ class DnsRelay::Query {
  private:
   // A slow resolver may still answer after the next has been asked.
   void ask_next() {
-    while (resolvers_asked_ < relay_.resolvers_.size()) {
-      if (Resolver& resolver = relay_.resolvers_[resolvers_asked_++]; ask(resolver)) {
+    while (resolvers_asked_ < resolvers_->size()) {
+      if (Resolver& resolver = (*resolvers_)[resolvers_asked_++]; ask(resolver)) {
         timer_.emplace(relay_.context_.loop(), resolver.is_silent ? short_head_start : head_start,
                        [this, &resolver] {
                          resolver.is_silent = true;
@@ -117,9 +120,9 @@ class DnsRelay::Query {
 
   void fail() {
     if (refusal_.empty()) {
-      relay_.context_.warn(sys::Error(
-          "no resolver answers the tenant's DNS queries",
-          "check the launcher's /etc/resolv.conf, which is read at each start, or set network.dns"));
+      relay_.context_.warn(
+          sys::Error("no resolver answers the tenant's DNS queries",
+                     "check the resolvers in the launcher's /etc/resolv.conf, or set network.dns"));
     }
     give_up();
   }
@@ -130,6 +133,7 @@ class DnsRelay::Query {
   }
 
   DnsRelay& relay_;
+  std::shared_ptr<std::vector<Resolver>> resolvers_;
   std::list<Query>::iterator place_;
   Sender client_;
   std::vector<std::byte> text_;
@@ -140,14 +144,17 @@ class DnsRelay::Query {
   bool is_in_last_wait_ = false;
 };
 
-DnsRelay::DnsRelay(RelayContext& context, const std::vector<SockAddr>& resolvers, std::size_t limit)
-    : context_(context), limit_(limit) {
-  for (const SockAddr& endpoint : resolvers) {
-    resolvers_.push_back({endpoint});
-  }
-}
+DnsRelay::DnsRelay(RelayContext& context)
+    : context_(context), resolvers_(std::make_shared<std::vector<Resolver>>()) {}
 
 DnsRelay::~DnsRelay() = default;
+
+void DnsRelay::set_resolvers(const std::vector<SockAddr>& endpoints) {
+  resolvers_ = std::make_shared<std::vector<Resolver>>();
+  for (const SockAddr& endpoint : endpoints) {
+    resolvers_->push_back({endpoint});
+  }
+}
 
 void DnsRelay::take_query(int listener) {
   const auto datagram = Sender::receive(listener);
@@ -155,10 +162,10 @@ void DnsRelay::take_query(int listener) {
       (datagram->payload[flags_at] & is_response) == is_response) {
     return;
   }
-  if (queries_.size() >= limit_) {
-    context_.warn(
-        sys::Error(fmt::format("the DNS relay has {} open queries, and gives up the oldest", limit_),
-                   "check that the resolvers answer, or set network.dns"));
+  for (const std::size_t limit = context_.limits().dns_queries; queries_.size() >= limit;) {
+    context_.warn_of_limit(&RelayLimits::dns_queries,
+                           fmt::format("the DNS relay has {} open queries, and gives up the oldest", limit),
+                           "check that the resolvers answer, or set network.dns");
     queries_.front().give_up();
   }
   const auto place = queries_.emplace(queries_.end(), *this, *datagram);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <list>
+#include <memory>
 #include <vector>
 
 #include "netns/relay/context.h"
@@ -11,12 +12,14 @@ namespace ranchshim::netns {
 
 class DnsRelay {
  public:
-  // Past `limit` open queries, the oldest is given up: a dead domain must not starve the others.
-  DnsRelay(RelayContext& context, const std::vector<SockAddr>& resolvers, std::size_t limit);
+  // Past the limit on open queries, the oldest is given up: a dead domain must not starve the others.
+  explicit DnsRelay(RelayContext& context);
   DnsRelay(const DnsRelay&) = delete;
   DnsRelay& operator=(const DnsRelay&) = delete;
   ~DnsRelay();
 
+  // For the queries that come from now on.
+  void set_resolvers(const std::vector<SockAddr>& endpoints);
   // Takes one query, if one is waiting.
   void take_query(int listener);
 
@@ -28,9 +31,8 @@ class DnsRelay {
   };
 
   RelayContext& context_;
-  std::size_t limit_;
-  std::vector<Resolver> resolvers_;
-  std::list<Query> queries_;  // oldest first
+  std::shared_ptr<std::vector<Resolver>> resolvers_;  // shared with the queries that began with them
+  std::list<Query> queries_;                          // oldest first
 };
 
 }  // namespace ranchshim::netns

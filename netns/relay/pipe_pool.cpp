@@ -12,11 +12,10 @@ std::unique_ptr<Pipe> PipePool::take() {
     return std::move(spare_);
   }
   std::array<int, 2> ends{-1, -1};
-  if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) < 0) {
-    context_.warn(sys::Error::system(errno, "create a pipe for a relay"));
+  if (open_pipes_ >= context_.limits().pipes || pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) < 0) {
     return nullptr;
   }
-  return std::make_unique<Pipe>(Pipe{sys::Fd(ends[0]), sys::Fd(ends[1])});
+  return std::make_unique<Pipe>(sys::Fd(ends[0]), sys::Fd(ends[1]), open_pipes_);
 }
 
 void PipePool::give_back(std::unique_ptr<Pipe> pipe) {

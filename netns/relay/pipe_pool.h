@@ -8,11 +8,25 @@
 
 namespace ranchshim::netns {
 
-struct Pipe {
-  sys::Fd exit;
-  sys::Fd entrance;
+class Pipe {
+ public:
+  // It is counted in `open_pipes` for as long as it lives.
+  Pipe(sys::Fd exit, sys::Fd entrance, std::size_t& open_pipes)
+      : exit_(std::move(exit)), entrance_(std::move(entrance)), open_pipes_(++open_pipes) {}
+  Pipe(const Pipe&) = delete;
+  Pipe& operator=(const Pipe&) = delete;
+  ~Pipe() { --open_pipes_; }
+
+  [[nodiscard]] int exit() const { return exit_.get(); }
+  [[nodiscard]] int entrance() const { return entrance_.get(); }
+
+ private:
+  sys::Fd exit_;
+  sys::Fd entrance_;
+  std::size_t& open_pipes_;
 };
 
+// It must outlive its pipes.
 class PipePool {
  public:
   explicit PipePool(RelayContext& context) : context_(context) {}
@@ -24,6 +38,7 @@ class PipePool {
 
  private:
   RelayContext& context_;
+  std::size_t open_pipes_ = 0;
   std::unique_ptr<Pipe> spare_;
 };
 

@@ -31,20 +31,21 @@ std::vector<SockAddr> endpoints_of(const std::vector<IpAddress>& resolvers) {
 Relays::Relays(sys::Loop& loop, const Namespace& tenant, const Claims& claims,
                const NetworkSettings& settings)
     : claims_(claims),
-      context_(loop, tenant, settings.warn),
+      context_(loop, tenant, claims.descriptor_count(), settings.warn),
       dns_datagrams_(bind_resolver(tenant, SOCK_DGRAM)),
       dns_streams_(bind_resolver(tenant, SOCK_STREAM)),
       pipes_(context_),
-      connections_(context_, pipes_, max_relayed_connections, "loopback and IPv6 clients"),
-      udp_clients_(context_, max_relayed_udp_clients),
-      dns_connections_(context_, pipes_, max_dns_connections, "DNS"),
-      dns_queries_(context_, endpoints_of(settings.resolvers), max_dns_queries),
+      connections_(context_, pipes_, &RelayLimits::connections, "loopback and IPv6 clients"),
+      udp_clients_(context_),
+      dns_connections_(context_, pipes_, &RelayLimits::dns_connections, "DNS"),
+      dns_queries_(context_),
       listeners_(context_) {
   // splice has no MSG_NOSIGNAL.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  set_resolvers(settings.resolvers);
   listeners_.add(dns_datagrams_.get(), [this] { dns_queries_.take_query(dns_datagrams_.get()); });
-  listeners_.add(dns_streams_.get(), [this, resolvers = endpoints_of(settings.resolvers)] {
-    dns_connections_.accept(dns_streams_.get(), {Side::node, resolvers});
+  listeners_.add(dns_streams_.get(), [this] {
+    dns_connections_.accept(dns_streams_.get(), {Side::node, endpoints_of(resolvers_)});
   });
   try {
     for (const HeldPort& port : claims_.ports()) {
@@ -55,6 +56,15 @@ Relays::Relays(sys::Loop& loop, const Namespace& tenant, const Claims& claims,
   } catch (...) {
     shut_ports();
     throw;
+  }
+}
+
+void Relays::set_resolvers(const std::vector<IpAddress>& resolvers) {
+  // A file that is rewritten with the same servers must not make the relay forget which of them are silent.
+  if (resolvers != resolvers_) {
+    resolvers_ = resolvers;
+    context_.set_resolver_count(resolvers.size());
+    dns_queries_.set_resolvers(endpoints_of(resolvers));
   }
 }
 

@@ -9,12 +9,6 @@
 
 namespace ranchshim::netns {
 
-// For each tenant.
-inline constexpr std::size_t max_relayed_connections = 1024;
-inline constexpr std::size_t max_relayed_udp_clients = 512;
-inline constexpr std::size_t max_dns_connections = 128;
-inline constexpr std::size_t max_dns_queries = 256;
-
 class Relays {
  public:
   // `loop`, `tenant` and `claims` must outlive this object.
@@ -23,8 +17,7 @@ class Relays {
   Relays& operator=(const Relays&) = delete;
   ~Relays() { shut_ports(); }
 
-  // Runs `task` from the event loop whenever `fd` is readable. Its Error becomes a warning.
-  void watch(int fd, sys::Callback task) { listeners_.add(fd, std::move(task)); }
+  void set_resolvers(const std::vector<IpAddress>& resolvers);
   [[nodiscard]] Traffic traffic() const { return context_.traffic(); }
 
  private:
@@ -34,6 +27,7 @@ class Relays {
 
   const Claims& claims_;
   RelayContext context_;
+  std::vector<IpAddress> resolvers_;
   sys::Fd dns_datagrams_;
   sys::Fd dns_streams_;
   PipePool pipes_;

@@ -4,6 +4,8 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
+#include <array>
+
 namespace ranchshim::netns {
 namespace {
 
@@ -28,14 +30,14 @@ ssize_t move_bytes(int from, int to, std::size_t count) {
 
 // Like read(2), into an empty pipe.
 ssize_t fill(int socket, const Pipe& pipe, bool is_readable) {
-  const ssize_t moved = move_bytes(socket, pipe.entrance.get(), most_at_once);
+  const ssize_t moved = move_bytes(socket, pipe.entrance(), most_at_once);
   if (moved > 0 || (moved < 0 && (errno != EAGAIN || !is_readable))) {
     return moved;
   }
   // splice stops for good at an urgent byte, and may call that the end. recv steps over it.
   char byte = 0;
   const ssize_t received = recv(socket, &byte, 1, 0);
-  return received > 0 ? write(pipe.entrance.get(), &byte, 1) : received;
+  return received > 0 ? write(pipe.entrance(), &byte, 1) : received;
 }
 
 }  // namespace
@@ -108,7 +110,7 @@ class StreamRelay::Connection {
   void pass_bytes(Direction& direction) {
     direction.pipe = relay_.pipes_.take();
     if (!direction.pipe) {
-      close();
+      copy_bytes(direction);
       return;
     }
     for (int round = 0; round < rounds_per_turn; ++round) {
@@ -127,10 +129,37 @@ class StreamRelay::Connection {
     await_bytes(direction);
   }
 
+  // The slower way, for when stalled connections hold all the pipes. What the receiver does not take stays
+  // with the sender's socket, so this needs neither a descriptor nor memory of its own.
+  void copy_bytes(Direction& direction) {
+    static std::array<std::byte, std::size_t{1} << 16U> bytes;
+    const ssize_t waiting = recv(direction.from->fd(), bytes.data(), bytes.size(), MSG_PEEK);
+    if (waiting == 0) {
+      // A peek passes over a last urgent byte. Left unread, it would turn the close into a reset.
+      recv(direction.from->fd(), bytes.data(), 1, 0);
+    }
+    if (waiting <= 0) {
+      on_nothing_read(direction, waiting == 0 ? 0 : errno);
+      return;
+    }
+    const ssize_t sent =
+        send(direction.to->fd(), bytes.data(), static_cast<std::size_t>(waiting), MSG_NOSIGNAL);
+    if (sent < 0) {
+      on_nothing_written(direction, errno);
+      return;
+    }
+    relay_.context_.count(direction.receiver, static_cast<std::size_t>(sent));
+    if (recv(direction.from->fd(), bytes.data(), static_cast<std::size_t>(sent), 0) == sent) {
+      await_bytes(direction);
+    } else {
+      close();
+    }
+  }
+
   // False where the receiver did not take it all, and errno says why.
   static bool drain(Direction& direction) {
     while (direction.in_pipe > 0) {
-      const ssize_t moved = move_bytes(direction.pipe->exit.get(), direction.to->fd(), direction.in_pipe);
+      const ssize_t moved = move_bytes(direction.pipe->exit(), direction.to->fd(), direction.in_pipe);
       if (moved <= 0) {
         return false;
       }
@@ -195,7 +224,8 @@ class StreamRelay::Connection {
   bool is_broken_ = false;  // one end takes no more
 };
 
-StreamRelay::StreamRelay(RelayContext& context, PipePool& pipes, std::size_t limit, std::string purpose)
+StreamRelay::StreamRelay(RelayContext& context, PipePool& pipes, std::size_t RelayLimits::*limit,
+                         std::string purpose)
     : context_(context), pipes_(pipes), limit_(limit), purpose_(std::move(purpose)) {}
 
 StreamRelay::~StreamRelay() = default;
@@ -210,11 +240,12 @@ void StreamRelay::accept(int listener, Destination destination) {
     return;
   }
   prepare(client.get());
-  if (connections_.size() >= limit_) {
-    context_.warn(
-        sys::Error(fmt::format("the relay for {} is at its limit of {} connections, and resets new ones",
-                               purpose_, limit_),
-                   "look for a client that does not close its connections"));
+  if (const std::size_t limit = context_.limits().*limit_; connections_.size() >= limit) {
+    context_.warn_of_limit(
+        limit_,
+        fmt::format("the relay for {} is at its limit of {} connections, and resets new ones", purpose_,
+                    limit),
+        "look for a client that does not close its connections");
     return;
   }
   auto watched = std::make_unique<WatchedSocket>(context_.loop(), std::move(client));

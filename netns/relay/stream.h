@@ -18,7 +18,7 @@ struct Destination {
 class StreamRelay {
  public:
   // Connections past `limit` are reset. `purpose` is for the warning about that.
-  StreamRelay(RelayContext& context, PipePool& pipes, std::size_t limit, std::string purpose);
+  StreamRelay(RelayContext& context, PipePool& pipes, std::size_t RelayLimits::*limit, std::string purpose);
   StreamRelay(const StreamRelay&) = delete;
   StreamRelay& operator=(const StreamRelay&) = delete;
   // Resets the connections.
@@ -32,7 +32,7 @@ class StreamRelay {
 
   RelayContext& context_;
   PipePool& pipes_;
-  std::size_t limit_;
+  std::size_t RelayLimits::*limit_;
   std::string purpose_;
   std::list<Connection> connections_;
 };

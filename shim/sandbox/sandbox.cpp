@@ -44,6 +44,8 @@ sys::Child start_init(const SandboxResources& held, const tenants::RunSpec& spec
   return {users ? set_up_namespaces : tenant_namespaces, [&] {
             // Or init would never see the end of the channel, should the launcher be dead already.
             ::close(launcher_end.fd());
+            // The removal of the last run's flows would take the new workload's too.
+            held.claims.flow_cleanup().wait();
             return run_init(setup, init_end);
           }};
 }
@@ -65,6 +67,8 @@ Sandbox::Sandbox(sys::Loop& loop, const SandboxResources& held, const tenants::R
   // Init builds its filesystem meanwhile.
   netns::NetworkSettings settings = spec.network;
   settings.warn = log::warn;
+  settings.on_damage = listener_.on_damage;
+  settings.on_outage = listener_.on_outage;
   try {
     network_.emplace(
         loop, held.claims, settings,
@@ -120,17 +124,17 @@ void Sandbox::kill() const noexcept {
 sys::ExitStatus Sandbox::conclude(sys::ExitStatus init_status) {
   init_.mark_reaped(init_status);
   read_messages();
+  announce_start();
   if (failure_) {
     failure_->raise();
   }
   return workload_status_.value_or(init_status);
 }
 
-void Sandbox::forget_stale_flows() const {
-  try {
-    network_->forget_stale_flows();
-  } catch (const sys::Error& error) {
-    log::warn(error);
+// Once stale flows no longer lead clients past the workload, or when it ends before that.
+void Sandbox::announce_start() {
+  if (std::exchange(is_start_unannounced_, false)) {
+    listener_.on_started();
   }
 }
 
@@ -144,9 +148,10 @@ void Sandbox::read_messages() {
       return;
     }
     if (std::holds_alternative<message::Started>(delivery->message)) {
-      forget_stale_flows();
-      listener_.on_started();
+      is_start_unannounced_ = true;
+      network_->forget_stale_flows([this] { announce_start(); });
     } else if (const auto* exited = std::get_if<message::Exited>(&delivery->message)) {
+      announce_start();
       workload_status_ = exited->status;
       listener_.on_workload_ended();
     } else if (const auto* failed = std::get_if<message::Failed>(&delivery->message)) {

@@ -60,7 +60,7 @@ class Sandbox {
   Sandbox(sys::Loop& loop, const SandboxResources& held, const tenants::RunSpec& spec, OutputFds output,
           Listener listener, std::pair<sys::Channel, sys::Channel> ends);
 
-  void forget_stale_flows() const;
+  void announce_start();
   void read_messages();
 
   Listener listener_;
@@ -73,6 +73,7 @@ class Sandbox {
   std::optional<sys::Watch> watch_;
   std::optional<message::Failed> failure_;
   std::optional<sys::ExitStatus> workload_status_;
+  bool is_start_unannounced_ = false;
 };
 
 }  // namespace ranchshim::shim

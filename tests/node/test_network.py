@@ -6,6 +6,7 @@ import pytest
 
 from support import places
 from support.network import GATEWAY, Inside, links, nft, talk, udp, udp_client
+from support.supervision import wait_state
 from support.waiting import wait_for
 
 PUBLISHED = '[network.publish]\nweb = 80\nlog = { port = 514, protocol = "udp" }'
@@ -147,8 +148,9 @@ def test_a_plain_table_is_put_back_after_each_flush_with_a_warning(node):
 
 
 @pytest.mark.heavy
-def test_a_tenant_whose_plain_table_cannot_be_put_back_is_cut_off(node):
-    tenant = node.tenant("acme", PUBLISHED).start(env=KERNELS["plain-table"]).wait_ready()
+def test_a_tenant_whose_plain_table_cannot_be_put_back_is_cut_off_and_unhealthy(node):
+    tenant = node.tenant("acme", PUBLISHED, "trap '' TERM; echo deaf; exec sleep infinity")
+    tenant.start(env=KERNELS["plain-table"]).wait_ready().launcher.wait_output("deaf")
     strace = node.spawn(
         "strace", "--trace=sendto", "--inject=sendto:error=ENOMEM:when=1", "-p", tenant.status()["launcher_pid"]
     )
@@ -156,7 +158,8 @@ def test_a_tenant_whose_plain_table_cannot_be_put_back_is_cut_off(node):
 
     nft(node, "flush ruleset")
 
-    tenant.launcher.wait_output("the tenant's link is down")
+    wait_state(tenant, "unhealthy")
+    assert "stopping it: another program removed the tenant's nftables rules" in tenant.output
     assert ["UP" in link["flags"] for name, link in links(node).items() if name.startswith("rshim")] == [False]
 
 

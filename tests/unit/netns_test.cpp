@@ -3,6 +3,7 @@
 #include <set>
 
 #include "netns/allocation.h"
+#include "netns/relay/limits.h"
 #include "netns/resolv_conf.h"
 #include "tests/unit/scratch.h"
 
@@ -203,6 +204,33 @@ TEST_CASE("a tenant inherits the site's search domains, but not an outer cluster
   CHECK(for_tenant("search svc.corp.example corp.example\noptions ndots:2\n") ==
         "nameserver 198.19.255.253\nsearch svc.corp.example corp.example\noptions ndots:2\n");
   CHECK(for_tenant("") == "nameserver 198.19.255.253\n");
+}
+
+TEST_CASE("the relays leave the launcher a quarter of its files, and at least 64") {
+  const std::size_t files = GENERATE(256U, 1024U, 4096U, 20'000U, 1U << 20U);
+  const std::size_t claimed = GENERATE(3U, 64U, 160U);
+  const std::size_t resolvers = GENERATE(0U, 1U, 3U, 5U);
+  const RelayLimits limits = fit_relay_limits(files, claimed, resolvers);
+
+  const std::size_t taken = claimed + 2 * (limits.connections + limits.dns_connections + limits.pipes) +
+                            limits.udp_clients + limits.dns_queries * resolvers;
+  const std::size_t reserve = std::max<std::size_t>(files / 4, 64);
+  CAPTURE(files, claimed, resolvers);
+  CHECK(taken + reserve <= files);
+  // Rounding aside, the rest is put to use.
+  CHECK(taken + reserve + 16 > files);
+}
+
+TEST_CASE(
+    "the relays have their full limits where files are plentiful, and still work where there are none") {
+  const RelayLimits plenty = fit_relay_limits(524'288, 8192, 3);
+  CHECK(std::vector{plenty.connections, plenty.udp_clients, plenty.dns_connections, plenty.dns_queries} ==
+        std::vector<std::size_t>{1024, 512, 128, 256});
+  CHECK(plenty.pipes >= 2 * (plenty.connections + plenty.dns_connections));
+
+  const RelayLimits none = fit_relay_limits(1024, 1000, 3);
+  CHECK(std::vector{none.connections, none.udp_clients, none.dns_connections, none.dns_queries} ==
+        std::vector<std::size_t>{2, 2, 2, 2});
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 """The kernel's initial network namespace, which only a VM can lend."""
 
+import http.client
 import json
 import socket
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 from support import places
@@ -54,6 +56,35 @@ def test_on_the_host_network_a_tenant_gets_a_range_and_no_setting_changes():
 
         assert wait_for(greeting, "the server to listen") == b"hello\n"
         assert ipv4_settings() == before
+    finally:
+        launcher.terminate()
+        launcher.wait(TIMEOUT * SLOWDOWN)
+
+
+def test_while_the_hosts_forwarding_is_off_a_tenant_is_not_ready_and_nothing_is_set_or_restarted():
+    FORWARDING.write_text("1")
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    command = run_command("initech", "sleep", "infinity")
+    launcher = subprocess.Popen([*command[:2], "--set=health.listen=127.0.0.1:9465", *command[2:]])
+
+    def ask(path):
+        with closing(http.client.HTTPConnection("127.0.0.1", 9465, timeout=TIMEOUT * SLOWDOWN)) as connection:
+            connection.request("GET", path)
+            answer = connection.getresponse()
+            return answer.status, answer.read().decode()
+
+    try:
+        wait_for(lambda: ask("/readyz")[0] == 200, "initech to be ready")
+
+        FORWARDING.write_text("0")
+        wait_for(lambda: ask("/readyz")[0] == 503, "the outage", 10)
+        assert "IPv4 forwarding is off on the host network" in ask("/readyz")[1]
+        assert ask("/livez")[0] == 200
+        assert FORWARDING.read_text() == "0\n"
+
+        FORWARDING.write_text("1")
+        wait_for(lambda: ask("/readyz")[0] == 200, "the outage to end", 10)
+        assert json.loads(subprocess.check_output([RANCHSHIM, "status", "initech", "--json"]))["restarts"] == 0
     finally:
         launcher.terminate()
         launcher.wait(TIMEOUT * SLOWDOWN)
