@@ -9,6 +9,7 @@
 #include "shim/runtime/print.h"
 #include "sys/process.h"
 #include "sys/text.h"
+#include "tenants/distro/secrets.h"
 #include "tenants/spec/container_volumes.h"
 #include "tenants/state/exit_status.h"
 
@@ -136,6 +137,11 @@ class CommandLine {
 
   [[nodiscard]] std::string explain(const CLI::ParseError& error) const {
     const Words extras = app_.remaining(true);
+    // CLI11 lists them backwards, which would part a secret from its flag.
+    if (const Words shown = tenants::hide_secret_arguments(extras);
+        shown != extras && extras.front().starts_with('-')) {
+      return fmt::format("unexpected arguments: {}", fmt::join(shown, " "));
+    }
     if (extras.empty() || extras.front().starts_with('-')) {
       return error.what();
     }

@@ -22,6 +22,35 @@ std::string fingerprint_of(const tenants::Value& value) {
                      value.text.size(), value.text, fmt::join(items, ","));
 }
 
+tenants::Status foreseen_claims(const tenants::Reservation& reservation) {
+  tenants::Status claims;
+  claims.name = reservation.name;
+  claims.data_dir = reservation.storage.data_dir;
+  claims.address = reservation.claims.address.value_or(netns::Address{});
+  claims.range = reservation.claims.range;
+  claims.ports = tenants::foreseen_ports(reservation.claims);
+  std::erase_if(claims.ports, [](const netns::Publication& port) { return !port.host_port; });
+  return claims;
+}
+
+std::vector<netns::Publication> single_ports(const DesiredTenant& tenant) {
+  std::vector<netns::Publication> ports = tenant.claims.ports;
+  if (tenant.health_port) {
+    ports.push_back({.name = "health", .host_port = tenant.health_port});
+  }
+  return ports;
+}
+
+bool needs_a_port_of(const DesiredTenant& one, const DesiredTenant& other) {
+  const auto& range = other.claims.range;
+  const std::vector<netns::Publication> theirs = single_ports(other);
+  return (range && one.claims.range && range->overlaps(*one.claims.range)) ||
+         std::ranges::any_of(single_ports(one), [&](const netns::Publication& ours) {
+           return (range && range->contains(ours.host_port.value())) ||
+                  std::ranges::any_of(theirs, [&](const auto& port) { return netns::collide(ours, port); });
+         });
+}
+
 DesiredTenant vetted_spec(const tenants::DryRun& dry_run, const cgroups::Home& home,
                           const tenants::Host& host) {
   const tenants::Config& config = dry_run.config;
@@ -39,6 +68,8 @@ DesiredTenant vetted_spec(const tenants::DryRun& dry_run, const cgroups::Home& h
           .text = config.text,
           .fingerprint = fingerprint_of(tenants::parse_document(config.text, config.file.value())),
           .data_dir = dry_run.reservation.storage.data_dir,
+          .claims = foreseen_claims(dry_run.reservation),
+          .health_port = config.health.listen ? std::optional(config.health.listen->port) : std::nullopt,
           .picks = dry_run.reservation.claims.picks(),
           .stop_timeout = config.lifecycle.stop_timeout,
           .backoff_max = dry_run.policy.restart.restart == tenants::Restart::never
@@ -61,26 +92,37 @@ tenants::Neighbours reservations(const std::vector<tenants::DryRun>& dry_runs) {
   return reserved;
 }
 
-void fill(DesiredState& desired, const std::vector<sys::Path>& paths, const cgroups::Home& home) {
+void fill(DesiredState& desired, const std::vector<sys::Path>& paths, const cgroups::Home& home,
+          const tenants::FileListener& on_file) {
   const tenants::Host host = tenants::Host::observe().for_many();
-  tenants::Fleet fleet = tenants::check_fleet(paths, host);
+  tenants::Fleet fleet = tenants::check_fleet(paths, host, on_file);
   desired.errors = std::move(fleet.errors);
   for (const tenants::DryRun& dry_run : fleet.tenants) {
+    on_file(dry_run.config.file.value());
     try {
       desired.tenants.emplace(dry_run.reservation.name, vetted_spec(dry_run, home, host));
     } catch (const sys::Error& error) {
       desired.errors.push_back(dry_run.config.origins.locate(error).at(dry_run.config.file.value()));
     }
   }
+  on_file({});
   desired.reserved = reservations(fleet.tenants);
 }
 
 }  // namespace
 
-DesiredState read_desired_state(const std::vector<sys::Path>& paths, const cgroups::Home& home) {
+bool compete(const DesiredTenant& one, const DesiredTenant& other) {
+  return one.name == other.name || sys::is_within(one.data_dir, other.data_dir) ||
+         sys::is_within(other.data_dir, one.data_dir) ||
+         (one.claims.address != netns::Address{} && one.claims.address == other.claims.address) ||
+         needs_a_port_of(one, other) || needs_a_port_of(other, one);
+}
+
+DesiredState read_desired_state(const std::vector<sys::Path>& paths, const cgroups::Home& home,
+                                const tenants::FileListener& on_file) {
   DesiredState desired;
   try {
-    fill(desired, paths, home);
+    fill(desired, paths, home, on_file);
   } catch (const sys::Error& error) {
     desired.errors.push_back(error);
   } catch (const std::filesystem::filesystem_error& error) {

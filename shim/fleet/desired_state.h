@@ -9,6 +9,7 @@
 #include "sys/error.h"
 #include "sys/path.h"
 #include "sys/units.h"
+#include "tenants/config/files.h"
 #include "tenants/spec/neighbours.h"
 
 namespace ranchshim::shim {
@@ -20,11 +21,17 @@ struct DesiredTenant {
   // The same for files that differ only in comments, layout or the order of keys.
   std::string fingerprint;
   sys::Path data_dir;
+  // Its address, range and ports, as far as they are known before a launcher has them.
+  tenants::Status claims;
+  std::optional<netns::Port> health_port;
   bool picks = false;  // an address or a range, at its next start
   sys::Duration stop_timeout{};
   // The longest wait before a killed launcher is replaced. None: it is not.
   std::optional<sys::Duration> backoff_max;
 };
+
+// Whether the one cannot start until the other has stopped.
+bool compete(const DesiredTenant& one, const DesiredTenant& other);
 
 struct DesiredState {
   std::map<std::string, DesiredTenant> tenants;  // by name
@@ -34,7 +41,9 @@ struct DesiredState {
   std::vector<sys::Error> errors;
 };
 
-// Changes no more than a preflight does.
-DesiredState read_desired_state(const std::vector<sys::Path>& paths, const cgroups::Home& home);
+// Changes no more than a preflight does. `on_file` gets an empty path before the other tenants' records are
+// read.
+DesiredState read_desired_state(const std::vector<sys::Path>& paths, const cgroups::Home& home,
+                                const tenants::FileListener& on_file);
 
 }  // namespace ranchshim::shim

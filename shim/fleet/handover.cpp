@@ -11,6 +11,7 @@
 #include "shim/runtime/log.h"
 #include "sys/files.h"
 #include "sys/text.h"
+#include "tenants/state/runtime_entry.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -84,12 +85,13 @@ Handover receive_handover() {
   return decode_handover(sys::read_all(packet->fds.front().get(), "what up handed over"));
 }
 
-void report_reservation_held() {
-  tell_up(reservation_held);
+bool report_reservation(const tenants::Status& held) {
+  tell_up(fmt::format("{}{}", reservation_held, to_json(held)));
+  return !tenants::has_stop_request(held.name);
 }
 
-void report_stop_on_request() {
-  tell_up(stop_on_request);
+void report_ending(bool was_asked_for) {
+  tell_up(was_asked_for ? stop_on_request : end_by_itself);
 }
 
 }  // namespace ranchshim::shim

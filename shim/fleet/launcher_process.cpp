@@ -22,8 +22,8 @@ constexpr sys::Duration writing_time = 10s;
 
 // A new program, not just a fork: a tenant's init is a copy of its launcher, and our memory holds every
 // tenant's `env`.
-int become_launcher(const std::vector<std::string>& command, const rlimit& file_limit, pid_t up, int output,
-                    int channel) {
+int become_launcher(const std::vector<std::string>& command, const LauncherSettings& settings, pid_t up,
+                    int output, int channel) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != up) {
     return tenants::exit_status::refused;
@@ -35,7 +35,8 @@ int become_launcher(const std::vector<std::string>& command, const rlimit& file_
   ::dup2(output, STDERR_FILENO);
   ::dup2(channel, handover_fd);
   ::fcntl(handover_fd, F_SETFD, 0);
-  ::setrlimit(RLIMIT_NOFILE, &file_limit);
+  ::setrlimit(RLIMIT_NOFILE, &settings.file_limit);
+  settings.start_directory.enter();
   ::unsetenv("NOTIFY_SOCKET");
   sys::reset_signals();
   ::execv("/proc/self/exe", sys::c_strings(command).data());
@@ -46,7 +47,7 @@ int become_launcher(const std::vector<std::string>& command, const rlimit& file_
 }  // namespace
 
 LauncherProcess::LauncherProcess(Shared shared, DesiredTenant tenant, const tenants::Neighbours& neighbours,
-                                 sys::Callback on_reserved)
+                                 OnReserved on_reserved)
     : shared_(shared), tenant_(std::move(tenant)), on_reserved_(std::move(on_reserved)) {
   std::array<int, 2> pipe{};
   sys::check(::pipe2(pipe.data(), O_CLOEXEC), "open a pipe");
@@ -60,10 +61,15 @@ LauncherProcess::LauncherProcess(Shared shared, DesiredTenant tenant, const tena
   std::vector<std::string> command{"ranchshim", "run", "--for-up", "--config=" + tenant_.file.native()};
   command.insert(command.end(), shared.settings.flags.begin(), shared.settings.flags.end());
   process_.emplace(0, [&, up = ::getpid()] {
-    return become_launcher(command, shared.settings.file_limit, up, input.get(), ends.second.fd());
+    return become_launcher(command, shared.settings, up, input.get(), ends.second.fd());
   });
   channel_.emplace(std::move(ends.first));
   watch_.emplace(shared.loop, channel_->fd(), [this] { read_packets(); });
+}
+
+bool LauncherProcess::is_ending() {
+  read_packets();
+  return has_said_end_ || status_;
 }
 
 void LauncherProcess::stop() {
@@ -94,13 +100,15 @@ void LauncherProcess::read_packets() {
     const auto packet = channel_->receive();
     if (!packet) {
       watch_.reset();
-    } else if (packet->data == reservation_held) {
+    } else if (packet->data.starts_with(reservation_held)) {
+      tenant_.claims =
+          tenants::parse_status(packet->data.substr(reservation_held.size()), "a launcher's report");
       // Until now the data directory may have been missing, or another's.
-      has_reserved_ = true;
       start_log_writer();
-      on_reserved_();
-    } else if (packet->data == stop_on_request) {
-      stopped_on_request_ = true;
+      on_reserved_(tenant_.claims);
+    } else if (packet->data == stop_on_request || packet->data == end_by_itself) {
+      has_said_end_ = true;
+      stopped_on_request_ = packet->data == stop_on_request;
     } else {
       shared_.console.add(packet->data);
     }

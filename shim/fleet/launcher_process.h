@@ -9,6 +9,7 @@
 
 #include "shim/fleet/console.h"
 #include "shim/fleet/desired_state.h"
+#include "shim/fleet/start_directory.h"
 #include "shim/runtime/log.h"
 #include "sys/channel.h"
 #include "sys/events.h"
@@ -20,6 +21,7 @@ struct LauncherSettings {
   std::vector<std::string> flags;  // for `run`
   sys::Bytes log_size;
   rlimit file_limit{};  // as `up` found it
+  StartDirectory start_directory;
 };
 
 class LauncherProcess {
@@ -31,21 +33,26 @@ class LauncherProcess {
     const sys::Channel& writer_warnings;  // of the log writers
   };
 
+  using OnReserved = std::function<void(const tenants::Status& claims)>;
+
   // `on_reserved` is called once the launcher holds its data directory, address and ports. The launcher does
   // not outlive this process.
   LauncherProcess(Shared shared, DesiredTenant tenant, const tenants::Neighbours& neighbours,
-                  sys::Callback on_reserved);
+                  OnReserved on_reserved);
   LauncherProcess(const LauncherProcess&) = delete;
   LauncherProcess& operator=(const LauncherProcess&) = delete;
 
   [[nodiscard]] pid_t pid() const { return process_->pid(); }
-  [[nodiscard]] bool has_reserved() const { return has_reserved_; }
+  // Once the launcher has reserved, with the claims that it really holds.
+  [[nodiscard]] const DesiredTenant& tenant() const { return tenant_; }
   [[nodiscard]] bool stopped_on_request() const { return stopped_on_request_; }
   // Once the launcher has ended and its output is written.
   [[nodiscard]] std::optional<sys::ExitStatus> outcome() const {
     return log_writer_ ? std::nullopt : status_;
   }
 
+  // Whether it has ended or is about to, by all that it has said so far.
+  bool is_ending();
   void stop();
   // For the caller that reaps all children. False where this one is not ours.
   bool take(const sys::Reaped& child);
@@ -58,7 +65,7 @@ class LauncherProcess {
 
   Shared shared_;
   DesiredTenant tenant_;
-  sys::Callback on_reserved_;
+  OnReserved on_reserved_;
   sys::Fd output_;  // kept open, so that a log writer's death sends the workload no SIGPIPE
   std::optional<sys::Channel> channel_;
   std::optional<sys::Watch> watch_;
@@ -67,7 +74,7 @@ class LauncherProcess {
   std::optional<sys::Timer> deadline_;
   std::optional<sys::Timer> log_writer_pause_;
   std::optional<sys::ExitStatus> status_;
-  bool has_reserved_ = false;
+  bool has_said_end_ = false;
   bool stopped_on_request_ = false;
   bool is_stopping_ = false;
 };

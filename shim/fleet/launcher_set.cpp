@@ -31,6 +31,14 @@ tenants::Status status_of(const std::string& name, const LauncherProcess* launch
   return status;
 }
 
+std::string describe_fate(sys::ExitStatus status) {
+  if (status.signal != 0) {
+    return fmt::format("was killed by {}", sys::signal_name(status.signal));
+  }
+  return status.code == tenants::exit_status::refused ? "was refused"
+                                                      : fmt::format("ended with status {}", status.code);
+}
+
 }  // namespace
 
 tenants::State LauncherSet::Entry::unpublished_state() const {
@@ -40,9 +48,27 @@ tenants::State LauncherSet::Entry::unpublished_state() const {
   return phase == Phase::ended || phase == Phase::failed ? tenants::State::stopped : tenants::State::queued;
 }
 
+void LauncherSet::note_reload_request() {
+  for (auto& [name, entry] : entries_) {
+    entry.awaits_reload = entry.awaits_reload || entry.phase == Entry::Phase::ended ||
+                          entry.phase == Entry::Phase::failed ||
+                          (entry.launcher && entry.launcher->is_ending()) || tenants::has_stop_request(name);
+  }
+}
+
+void LauncherSet::note_reload_refusal() {
+  for (auto& [name, entry] : entries_) {
+    entry.awaits_reload = false;
+  }
+}
+
 void LauncherSet::apply(DesiredState desired) {
   reserved_ = std::move(desired.reserved);
   for (auto item = entries_.begin(); item != entries_.end();) {
+    // It may have picked them while the files were being read.
+    if (const auto& held = item->second.held; held && item->second.spec.picks) {
+      reserved_.push_back(tenants::as_neighbour(held->address, held->range, held->ports));
+    }
     const auto wanted = desired.tenants.find(item->first);
     if (wanted != desired.tenants.end() && wanted->second.fingerprint == item->second.spec.fingerprint) {
       ++item;
@@ -55,11 +81,17 @@ void LauncherSet::apply(DesiredState desired) {
     item = entries_.erase(item);
   }
   for (auto& [name, spec] : desired.tenants) {
-    Entry& entry = entries_[name];
+    const auto [item, is_new] = entries_.try_emplace(name);
+    Entry& entry = item->second;
     entry.spec = std::move(spec);
-    if (!entry.launcher) {
-      entry.phase = Entry::Phase::waiting;
-      entry.restart_timer.reset();
+    const bool is_due = std::exchange(entry.awaits_reload, false) || is_new;
+    if (is_due) {
+      tenants::set_stop_request(name, false);
+    }
+    if (entry.launcher) {
+      entry.starts_once_ended = entry.starts_once_ended || is_due;
+    } else if (is_due || entry.phase != Entry::Phase::ended) {
+      leave_backoff(entry, Entry::Phase::waiting);
     }
   }
   advance();
@@ -70,6 +102,17 @@ void LauncherSet::stop_all() {
     stop(entry);
   }
   entries_.clear();
+}
+
+void LauncherSet::leave_backoff(Entry& entry, Entry::Phase next) {
+  entry.phase = next;
+  entry.restart_timer.reset();
+  entry.backoff_entry.reset();
+}
+
+void LauncherSet::keep_down(Entry& entry) {
+  log_for(entry.spec.name, log::Level::info, "stopped on request; SIGHUP starts it again");
+  leave_backoff(entry, Entry::Phase::ended);
 }
 
 void LauncherSet::stop(Entry& entry) {
@@ -100,43 +143,53 @@ void LauncherSet::take(const sys::Reaped& child) {
 }
 
 void LauncherSet::advance() {
-  // A newcomer may have been given the name, ports or data of one that is leaving.
-  if (!stopping_.empty()) {
-    return;
-  }
   for (auto& [name, entry] : entries_) {
-    if (entry.phase == Entry::Phase::waiting && !(entry.spec.picks && picker_)) {
+    if (entry.phase == Entry::Phase::waiting && !must_wait(entry.spec)) {
       launch(entry);
     }
   }
 }
 
+bool LauncherSet::must_wait(const DesiredTenant& tenant) const {
+  return (tenant.picks && picker_) || std::ranges::any_of(stopping_, [&](const auto& item) {
+           return compete(tenant, item.second->tenant());
+         });
+}
+
 void LauncherSet::launch(Entry& entry) {
   const DesiredTenant& spec = entry.spec;
+  if (tenants::has_stop_request(spec.name)) {
+    keep_down(entry);
+    return;
+  }
+  entry.launched_at = Clock::now();
   try {
     entry.launcher = std::make_unique<LauncherProcess>(
         shared_, spec, spec.picks ? reserved_ : tenants::Neighbours{},
-        [this, name = spec.name, data_dir = spec.data_dir] { on_reserved(name, data_dir); });
+        [this, name = spec.name](const tenants::Status& claims) { on_reserved(name, claims); });
   } catch (const sys::Error& error) {
     log_for(spec.name, log::Level::error, error.what(),
             "raise the limits on processes and open files around ranchshim up, then send it SIGHUP");
     entry.phase = Entry::Phase::failed;
+    if (entry.has_run && spec.backoff_max) {
+      restart_later(entry, "could not be started");
+    }
     return;
   }
   entry.phase = Entry::Phase::launched;
-  entry.launched_at = Clock::now();
   if (spec.picks) {
     picker_ = spec.name;
     turn_.emplace(shared_.loop, longest_turn, [this, name = spec.name] { end_turn(name); });
   }
 }
 
-void LauncherSet::on_reserved(const std::string& name, const sys::Path& data_dir) {
+void LauncherSet::on_reserved(const std::string& name, const tenants::Status& claims) {
   const auto entry = entries_.find(name);
+  if (entry != entries_.end()) {
+    entry->second.held = claims;
+  }
   if (picker_ == name || (entry != entries_.end() && entry->second.spec.picks)) {
-    if (const auto identity = tenants::peek_identity(data_dir)) {
-      reserved_.push_back(tenants::as_neighbour(identity->address, identity->range, identity->ports));
-    }
+    reserved_.push_back(tenants::as_neighbour(claims.address, claims.range, claims.ports));
     end_turn(name);
   }
 }
@@ -152,18 +205,18 @@ void LauncherSet::end_turn(const std::string& name) {
 void LauncherSet::conclude(Entry& entry) {
   const std::string& name = entry.spec.name;
   const sys::ExitStatus status = entry.launcher->outcome().value();
-  const bool has_reserved = entry.launcher->has_reserved();
-  const bool is_intended = status.number() == 0 || entry.launcher->stopped_on_request();
+  const bool is_intended =
+      status.number() == 0 || entry.launcher->stopped_on_request() || tenants::has_stop_request(name);
   entry.launcher.reset();
-  // A launcher restarts its workload itself. Only its own death is ours to mend.
-  if (status.signal != 0 && entry.spec.backoff_max) {
-    restart_later(entry, fmt::format("was killed by {}", sys::signal_name(status.signal)));
+  if (std::exchange(entry.starts_once_ended, false)) {
+    entry.phase = Entry::Phase::waiting;
     return;
   }
-  // The tenant of the one that was killed may still be dying, with its locks held.
-  if (entry.backoff && entry.spec.backoff_max && !has_reserved &&
-      status.code == tenants::exit_status::refused) {
-    restart_later(entry, "was refused");
+  // A launcher restarts its workload itself. Only its own death or failure is ours to mend.
+  if (!is_intended && entry.spec.backoff_max && (status.signal != 0 || entry.has_run)) {
+    // The tenant of one that was killed may still be dying, with its locks held.
+    entry.has_run = true;
+    restart_later(entry, describe_fate(status));
     return;
   }
   entry.phase = is_intended ? Entry::Phase::ended : Entry::Phase::failed;
@@ -181,9 +234,13 @@ void LauncherSet::restart_later(Entry& entry, std::string_view fate) {
           fmt::format("its launcher {}; starting another in {}", fate, sys::to_string(pause)));
   entry.phase = Entry::Phase::backoff;
   entry.restart_timer.emplace(shared_.loop, pause, [this, &entry] {
-    entry.phase = Entry::Phase::waiting;
+    leave_backoff(entry, Entry::Phase::waiting);
     advance();
   });
+  entry.backoff_entry.emplace(shared_.loop, entry.held.value_or(entry.spec.claims),
+                              tenants::Wait{fmt::format("its launcher {}; up will start another", fate),
+                                            "see the messages of ranchshim up"},
+                              [&entry] { keep_down(entry); });
 }
 
 bool LauncherSet::has_failed() const {
@@ -192,11 +249,12 @@ bool LauncherSet::has_failed() const {
                      [](const auto& item) { return item.second.phase == Entry::Phase::failed; });
 }
 
-std::vector<tenants::Status> LauncherSet::statuses() const {
+std::vector<tenants::Status> LauncherSet::survey() {
   std::vector<tenants::Status> result;
-  for (const auto& [name, entry] : entries_) {
+  for (auto& [name, entry] : entries_) {
     if (!stopping_.contains(name)) {
       result.push_back(status_of(name, entry.launcher.get(), entry.unpublished_state()));
+      entry.has_run = entry.has_run || result.back().state == tenants::State::ready;
     }
   }
   for (const auto& [name, launcher] : stopping_) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "shim/fleet/backoff_entry.h"
 #include "shim/fleet/launcher_process.h"
 #include "shim/runtime/backoff.h"
 
@@ -13,7 +14,12 @@ class LauncherSet {
  public:
   explicit LauncherSet(LauncherProcess::Shared shared) : shared_(shared) {}
 
-  // Stops the tenants that are gone or changed. Once they have ended, starts all that are not running.
+  // A reload takes a while. It starts the tenants that were down, or on their way down, when it was asked
+  // for, and none that is stopped later.
+  void note_reload_request();
+  void note_reload_refusal();
+  // Stops the tenants that are gone or changed, and starts those that are new or changed. A start waits only
+  // for the stops that free what it needs.
   void apply(DesiredState desired);
   void stop_all();
   // A child of this process has ended. It need not be one of ours.
@@ -22,7 +28,8 @@ class LauncherSet {
   [[nodiscard]] bool is_empty() const { return entries_.empty() && stopping_.empty(); }
   // Every tenant is down for good, and none by success or by request.
   [[nodiscard]] bool has_failed() const;
-  [[nodiscard]] std::vector<tenants::Status> statuses() const;
+  // Also takes note of the tenants that have got past their first start.
+  std::vector<tenants::Status> survey();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -37,14 +44,22 @@ class LauncherSet {
     Phase phase = Phase::waiting;
     std::unique_ptr<LauncherProcess> launcher;
     Clock::time_point launched_at;
-    std::optional<Backoff> backoff;  // once a launcher of this tenant has been killed
+    std::optional<tenants::Status> held;  // by its last launcher that got so far
+    bool has_run = false;                 // so its file is sound, and a refusal is a passing trouble
+    bool awaits_reload = false;           // to be started again
+    bool starts_once_ended = false;       // that reload came before its launcher was gone
+    std::optional<Backoff> backoff;
     std::optional<sys::Timer> restart_timer;
+    std::optional<BackoffEntry> backoff_entry;
   };
 
+  static void leave_backoff(Entry& entry, Entry::Phase next);
+  static void keep_down(Entry& entry);
   void stop(Entry& entry);
   void advance();
+  [[nodiscard]] bool must_wait(const DesiredTenant& tenant) const;
   void launch(Entry& entry);
-  void on_reserved(const std::string& name, const sys::Path& data_dir);
+  void on_reserved(const std::string& name, const tenants::Status& claims);
   void end_turn(const std::string& name);
   void conclude(Entry& entry);
   void restart_later(Entry& entry, std::string_view fate);

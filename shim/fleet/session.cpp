@@ -12,7 +12,7 @@ constexpr sys::Duration idle_refresh_period{5000};
 
 class Session {
  public:
-  Session(std::function<DesiredState()> read, LauncherSettings settings, sys::Fd signals, bool may_show_table)
+  Session(DesiredStateReader read, LauncherSettings settings, sys::Fd signals, bool may_show_table)
       : read_desired_state_(std::move(read)),
         settings_(std::move(settings)),
         signals_(std::move(signals)),
@@ -44,24 +44,32 @@ class Session {
   }
 
   void read_signals() {
+    bool has_hangup = false;
     while (const auto number = sys::read_signal(signals_.get())) {
-      if (*number == SIGCHLD || is_stopping_) {
-        continue;
-      }
-      if (*number == SIGHUP) {
-        reload();
-      } else {
-        log::info("stopping all tenants");
-        notify_systemd("STOPPING=1");
-        is_stopping_ = true;
-        launchers_.stop_all();
+      has_hangup = has_hangup || *number == SIGHUP;
+      if (*number == SIGTERM || *number == SIGINT || *number == SIGQUIT) {
+        stop();
       }
     }
     // As a container's PID 1 we inherit orphans too.
     while (const auto child = sys::reap_one()) {
       launchers_.take(*child);
     }
+    if (has_hangup && !is_stopping_) {
+      launchers_.note_reload_request();
+      is_reload_due_ = true;
+      reload_if_due();
+    }
     end_if_done();
+  }
+
+  void stop() {
+    if (!std::exchange(is_stopping_, true)) {
+      log::info("stopping all tenants");
+      notify_systemd("STOPPING=1");
+      launchers_.stop_all();
+      reload_.reset();
+    }
   }
 
   void read_writer_warnings() {
@@ -70,22 +78,39 @@ class Session {
     }
   }
 
-  void reload() {
-    if (DesiredState desired = read_desired_state_();
-        accept(desired, "reload refused; nothing was changed")) {
-      log::info("reloaded {} tenant{}", desired.tenants.size(), desired.tenants.size() == 1 ? "" : "s");
-      apply(std::move(desired));
+  // One that is under way may have read a file before its last change, so another follows it.
+  void reload_if_due() {
+    if (reload_ || !std::exchange(is_reload_due_, false)) {
+      return;
+    }
+    try {
+      reload_.emplace(loop_, read_desired_state_,
+                      [this](DesiredState desired) { conclude_reload(std::move(desired)); });
+    } catch (const sys::Error& error) {
+      conclude_reload({.tenants = {}, .reserved = {}, .errors = {error}});
     }
   }
 
+  void conclude_reload(DesiredState desired) {
+    reload_.reset();
+    if (accept(desired, "reload refused; nothing was changed")) {
+      log::info("reloaded {} tenant{}", desired.tenants.size(), desired.tenants.size() == 1 ? "" : "s");
+      apply(std::move(desired));
+    } else if (!is_reload_due_) {
+      launchers_.note_reload_refusal();
+    }
+    reload_if_due();
+    end_if_done();
+  }
+
   void end_if_done() {
-    if (launchers_.is_empty() || launchers_.has_failed()) {
+    if (launchers_.is_empty() || (launchers_.has_failed() && !reload_ && !is_reload_due_)) {
       loop_.stop();
     }
   }
 
   void refresh() {
-    const std::vector<tenants::Status> tenants = launchers_.statuses();
+    const std::vector<tenants::Status> tenants = launchers_.survey();
     const auto is_under_way = [](const tenants::Status& tenant) {
       return tenant.state == tenants::State::queued || tenant.state == tenants::State::starting ||
              tenant.state == tenants::State::stopping;
@@ -105,7 +130,7 @@ class Session {
     end_if_done();
   }
 
-  std::function<DesiredState()> read_desired_state_;
+  DesiredStateReader read_desired_state_;
   LauncherSettings settings_;
   sys::Fd signals_;
   std::pair<sys::Channel, sys::Channel> writer_warnings_ = sys::Channel::pair();
@@ -115,12 +140,19 @@ class Session {
   sys::Watch signal_watch_;
   sys::Watch warning_watch_;
   std::optional<sys::Timer> next_refresh_;
+  std::optional<Reload> reload_;
+  bool is_reload_due_ = false;
   std::string totals_;
   bool is_settled_ = false;  // since the last reload, there was a moment with no start under way
   bool is_stopping_ = false;
 };
 
 }  // namespace
+
+std::vector<int> session_signals() {
+  // The last two mean nothing to `up`, but by default would kill it, and every tenant with it.
+  return {SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2};
+}
 
 bool accept(const DesiredState& desired, std::string_view consequence) {
   for (const sys::Error& error : desired.errors) {
@@ -132,8 +164,7 @@ bool accept(const DesiredState& desired, std::string_view consequence) {
   return desired.errors.empty();
 }
 
-int run_session(DesiredState desired, std::function<DesiredState()> read, LauncherSettings settings,
-                sys::Fd signals) {
+int run_session(DesiredState desired, DesiredStateReader read, LauncherSettings settings, sys::Fd signals) {
   return Session(std::move(read), std::move(settings), std::move(signals), log::format() == log::Format::text)
       .run(std::move(desired));
 }

@@ -5,6 +5,7 @@
 #include "shim/runtime/log.h"
 #include "shim/runtime/notify.h"
 #include "sys/printable.h"
+#include "tenants/distro/secrets.h"
 
 namespace ranchshim::shim {
 
@@ -84,7 +85,8 @@ void Reporter::note_start() {
   certificates_.scan(run_->sandbox().pid());
 }
 
-void Reporter::note_exit(const tenants::Exit& exit) {
+void Reporter::note_exit(tenants::Exit exit) {
+  exit.detail = tenants::hide_secrets(exit.detail);
   try {
     if (http_server_) {
       metrics_.consumption = present_metrics().consumption;

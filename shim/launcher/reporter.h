@@ -34,7 +34,7 @@ class Reporter {
   void publish() noexcept;
   void note_start();
   // While the run is still there, if it ever was.
-  void note_exit(const tenants::Exit& exit);
+  void note_exit(tenants::Exit exit);
   void note_restart();
   void note_back_out() { ++metrics_.back_outs; }
 

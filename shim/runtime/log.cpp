@@ -9,6 +9,7 @@
 
 #include "sys/fd.h"
 #include "sys/printable.h"
+#include "tenants/distro/secrets.h"
 #include "tenants/state/json.h"
 
 namespace ranchshim::shim::log {
@@ -110,8 +111,10 @@ void set_tenant(std::string name) {
 void write(Level level, std::string_view message, std::string_view hint) noexcept {
   const LevelRow& row = levels[static_cast<std::size_t>(level)];
   if (logger().sink.should_log(row.level)) {
-    logger().sink.log(row.level, logger().format == Format::json ? as_json(row.name, message, hint)
-                                                                 : as_text(level, message, hint));
+    const std::string text = tenants::hide_secrets(message);
+    const std::string remedy = tenants::hide_secrets(hint);
+    logger().sink.log(row.level, logger().format == Format::json ? as_json(row.name, text, remedy)
+                                                                 : as_text(level, text, remedy));
   }
 }
 

@@ -55,7 +55,11 @@ void refuse_directories_as_streams() {
       take_streams(*streams);
     }
     refuse_directories_as_streams();
-    sys::check(::chdir(program.workdir.c_str()), "enter the working directory {}", program.workdir);
+    const int entered = ::chdir(program.workdir.c_str());
+    // `exec` and a check's command must go on working in a tenant that has outlived the directory.
+    const bool falls_back =
+        entered < 0 && program.has_default_workdir && (errno == ENOENT || errno == ENOTDIR);
+    sys::check(falls_back ? ::chdir("/") : entered, "enter the working directory {}", program.workdir);
     sys::reset_signals();
     execute(program);
   } catch (const std::exception& error) {

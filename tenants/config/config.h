@@ -14,6 +14,7 @@
 #include "tenants/config/kubernetes.h"
 #include "tenants/config/origins.h"
 #include "tenants/config/supervision.h"
+#include "tenants/finding.h"
 
 namespace ranchshim::tenants {
 
@@ -67,6 +68,7 @@ struct Config {
   std::optional<sys::Path> file;
   std::string text;  // as it was read
   Origins origins;
+  std::vector<Finding> warnings;
 
   std::optional<std::string> name;
   std::optional<std::string> profile;  // nothing: it goes by the command

@@ -2,6 +2,8 @@
 
 #include <toml++/toml.h>
 
+#include <algorithm>
+#include <cctype>
 #include <functional>
 
 #include "sys/text.h"
@@ -83,6 +85,22 @@ void refuse_unreadable(std::string_view text, const std::string& source) {
   }
 }
 
+// toml++ repeats the text that it could not read, which may be a secret that lacks its quotes. The line and
+// the column say as much.
+std::string without_input(std::string problem) {
+  if (const std::size_t saw = problem.find(", saw '"); saw != std::string::npos) {
+    const std::string_view seen = std::string_view(problem).substr(saw + 7);
+    if (!seen.starts_with('\\') &&
+        std::ranges::any_of(seen, [](unsigned char letter) { return std::isalnum(letter) != 0; })) {
+      problem.erase(saw);
+    }
+  }
+  if (const std::size_t start = problem.find(": '"); start != std::string::npos) {
+    problem.replace(start + 2, problem.find('\'', start + 3) - start - 1, "the value");
+  }
+  return problem;
+}
+
 std::string syntax_hint(std::string_view problem) {
   const std::string text = sys::lower_case(problem);
   if (text.find("utf-8") != std::string::npos) {
@@ -105,7 +123,8 @@ Value parse_document(std::string_view text, const std::string& source) {
     return convert(toml::parse(text), "", origin_of, 0);
   } catch (const toml::parse_error& error) {
     const toml::source_position& place = error.source().begin;
-    throw sys::Error(fmt::format("syntax error: {}", error.description()), syntax_hint(error.description()))
+    throw sys::Error(fmt::format("syntax error: {}", without_input(std::string(error.description()))),
+                     syntax_hint(error.description()))
         .at(fmt::format("{}:{}:{}", source, place.line, place.column));
   }
 }

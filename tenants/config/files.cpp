@@ -8,15 +8,17 @@
 
 namespace ranchshim::tenants {
 
-std::vector<sys::Path> tenant_files(std::span<const sys::Path> paths) {
+std::vector<sys::Path> tenant_files(std::span<const sys::Path> paths, const FileListener& on_file) {
   std::vector<sys::Path> files;
   std::set<sys::Path> seen;
   const auto add = [&](const sys::Path& file) {
+    on_file(file);
     if (seen.insert(sys::real_path(file)).second) {
       files.push_back(file);
     }
   };
   for (const sys::Path& path : paths) {
+    on_file(path);
     const auto status = sys::stat_path(path);
     if (!status || !S_ISDIR(status->st_mode)) {
       add(path);

@@ -4,6 +4,7 @@
 #include "sys/text.h"
 #include "tenants/config/document.h"
 #include "tenants/config/keys.h"
+#include "tenants/config/missing_units.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -157,6 +158,7 @@ Config parse_config(std::string_view text, const std::string& source, std::span<
   Config config;
   config.text = text;
   read_section(document, config);
+  config.warnings = find_missing_units(document);
   return config;
 }
 

@@ -4,6 +4,7 @@
 
 #include "netns/allocation.h"
 #include "sys/text.h"
+#include "tenants/config/missing_units.h"
 #include "tenants/name.h"
 
 namespace ranchshim::tenants {
@@ -138,12 +139,12 @@ sys::Bytes read_memory_limit(const Value& value) {
   if (limit >= least_memory) {
     return limit;
   }
-  // Most likely the unit was left out: a small number meant Gi, a larger one Mi.
+  // Most likely the unit was left out.
   const std::uint64_t number = sys::parse_number<std::uint64_t>(sys::trim(value.text)).value_or(0);
   throw value.error(fmt::format("a limit of {} bytes is too small to run anything", limit.count),
                     number == 0
                         ? fmt::format("use at least {}, or leave the key out", to_string(least_memory))
-                        : fmt::format("did you mean {}{}?", number, number < 128 ? "Gi" : "Mi"));
+                        : suggest_size(number));
 }
 
 sys::Millicores read_cpu_limit(const Value& value) {

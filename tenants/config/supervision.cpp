@@ -45,6 +45,28 @@ netns::IpAddress address_of(std::string_view host) {
   }
 }
 
+Check split_check_url(std::string_view url) {
+  const auto* const scheme = std::find_if(schemes.begin(), schemes.end(), [&](const Scheme& known) {
+    return sys::lower_case(url).starts_with(known.prefix);
+  });
+  if (scheme == schemes.end() || sys::printable(url) != url || url.find(' ') != std::string_view::npos) {
+    // A query or a command's arguments may hold secrets.
+    const std::string_view start = url.substr(0, url.find_first_of("? "));
+    throw sys::Error(
+        fmt::format("\"{}{}\" is not an http, https or tcp URL", start, start == url ? "" : "..."),
+        R"(write "http://127.0.0.1:80/healthz", or a command as ["program", "argument"])");
+  }
+  const std::string_view rest = url.substr(scheme->prefix.size());
+  const std::size_t target = std::min(rest.find_first_of("/?"), rest.size());
+  const auto [host, port] = split_authority(rest.substr(0, target), scheme->port);
+  return {
+      .kind = scheme->kind,
+      .url = std::string(url),
+      .peer = {address_of(host), port},
+      .host = std::string(host),
+      .target = fmt::format("{}{}", rest.substr(target).starts_with('/') ? "" : "/", rest.substr(target))};
+}
+
 Check read_check_table(const Value& value) {
   constexpr std::string_view example =
       R"({ url = "https://127.0.0.1/", cert_file = "/a.crt", key_file = "/a.key" })";
@@ -76,23 +98,17 @@ std::string to_string(const SocketAddress& address) {
 }
 
 Check parse_check_url(std::string_view url) {
-  url = sys::trim(url);
-  const auto* const scheme = std::find_if(schemes.begin(), schemes.end(), [&](const Scheme& known) {
-    return sys::lower_case(url).starts_with(known.prefix);
-  });
-  if (scheme == schemes.end() || sys::printable(url) != url || url.find(' ') != std::string_view::npos) {
-    throw sys::Error(fmt::format("\"{}\" is not an http, https or tcp URL", url),
-                     R"(write "http://127.0.0.1:80/healthz", or a command as ["program", "argument"])");
+  try {
+    return split_check_url(sys::trim(url));
+  } catch (const sys::Error&) {
+    if (url.find('@') == std::string_view::npos) {
+      throw;
+    }
+    // The first error would repeat a part of the password.
+    throw sys::Error(
+        "is not a URL that can be checked, or has a user or a password in it",
+        R"(a check sends no password: write "http://127.0.0.1:80/healthz", or a command as ["program", "argument"])");
   }
-  const std::string_view rest = url.substr(scheme->prefix.size());
-  const std::size_t target = std::min(rest.find_first_of("/?"), rest.size());
-  const auto [host, port] = split_authority(rest.substr(0, target), scheme->port);
-  return {
-      .kind = scheme->kind,
-      .url = std::string(url),
-      .peer = {address_of(host), port},
-      .host = std::string(host),
-      .target = fmt::format("{}{}", rest.substr(target).starts_with('/') ? "" : "/", rest.substr(target))};
 }
 
 std::vector<Check> read_checks(const Value& value) {

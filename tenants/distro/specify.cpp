@@ -215,10 +215,4 @@ std::optional<VersionCommand> version_command(TenantInputs inputs) {
       {program->inside, "--version"}, std::move(inputs.mounts), !is_compiled(program->outside)};
 }
 
-bool is_secret_setting(std::string_view key) {
-  // The endpoint of an SQL datastore holds its password.
-  return std::ranges::any_of(std::array{"token", "secret", "-key", "vpn-auth", "datastore-endpoint"},
-                             [&](std::string_view ending) { return key.ends_with(ending); });
-}
-
 }  // namespace ranchshim::tenants

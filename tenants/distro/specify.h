@@ -67,7 +67,4 @@ struct VersionCommand {
 // Nothing where the tenant has no k3s or RKE2 that can be found.
 std::optional<VersionCommand> version_command(TenantInputs inputs);
 
-// Whether `check` must hide the setting's value.
-bool is_secret_setting(std::string_view key);
-
 }  // namespace ranchshim::tenants

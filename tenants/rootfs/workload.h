@@ -13,6 +13,7 @@ struct Workload {
   std::vector<std::string> command;  // empty where the file leaves it to the command line
   sys::Path workdir;
   Environment environment;
+  bool has_default_workdir = false;  // then / will do, once that is gone
 };
 
 // A command that cannot be run. code() is ENOENT where it was not found.

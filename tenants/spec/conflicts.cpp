@@ -1,4 +1,8 @@
 #include "tenants/spec/conflicts.h"
+
+#include <set>
+
+#include "sys/files.h"
 #include "tenants/distro/ports.h"
 
 namespace ranchshim::tenants {
@@ -19,13 +23,19 @@ struct Tenant {
   std::vector<Binding> bindings;
 };
 
-sys::Error clash(const DryRun& plan, const std::string& key, std::string_view problem, const DryRun& other,
-                 std::string hint) {
+struct Clash {
+  const DryRun* plan;  // that the error points at
+  std::string key;
+  sys::Error error;
+};
+
+Clash clash(const DryRun& plan, const std::string& key, std::string_view problem, const DryRun& other,
+            std::string hint) {
   const std::string text = fmt::format("{} tenant \"{}\" ({})", problem, other.reservation.name,
                                        other.config.file.value_or("the command line"));
   const sys::Error error = plan.config.origins.error(key, text, std::move(hint));
   // A default has no line, but its file still needs naming.
-  return plan.config.file ? error.at(*plan.config.file) : error;
+  return {&plan, key, plan.config.file ? error.at(*plan.config.file) : error};
 }
 
 std::vector<Binding> bindings_of(const DryRun& plan) {
@@ -47,7 +57,7 @@ bool covers(const netns::IpAddress& wide, const netns::IpAddress& narrow) {
   return wide == narrow || (wide.bytes == netns::IpAddress{}.bytes && (wide.is_v6 || !narrow.is_v6));
 }
 
-std::optional<sys::Error> port_conflict(const Tenant& tenant, const Tenant& other) {
+std::optional<Clash> port_conflict(const Tenant& tenant, const Tenant& other) {
   const auto& other_range = other.plan->reservation.claims.range;
   for (const Binding& ours : tenant.bindings) {
     const auto collides = [&](const Binding& theirs) {
@@ -64,7 +74,7 @@ std::optional<sys::Error> port_conflict(const Tenant& tenant, const Tenant& othe
   return std::nullopt;
 }
 
-std::optional<sys::Error> conflict(const Tenant& later, const Tenant& earlier) {
+std::optional<Clash> conflict(const Tenant& later, const Tenant& earlier) {
   const DryRun& plan = *later.plan;
   const DryRun& other = *earlier.plan;
   if (plan.reservation.name == other.reservation.name) {
@@ -90,8 +100,14 @@ std::optional<sys::Error> conflict(const Tenant& later, const Tenant& earlier) {
                              to_string(*other.reservation.claims.range)),
                  other, R"(give one of them another range, or "auto")");
   }
-  auto error = port_conflict(later, earlier);
-  return error ? error : port_conflict(earlier, later);
+  auto found = port_conflict(later, earlier);
+  return found ? found : port_conflict(earlier, later);
+}
+
+// A port with no host_ip is bound on every address of both families, whatever the node's settings.
+bool shares_address(const netns::IpAddress& listen, std::optional<netns::Address> host_ip) {
+  return !host_ip || (covers(listen, netns::parse_ip_address(to_string(*host_ip))) &&
+                      !(listen.is_v6 && sys::read_file_if_exists("/proc/sys/net/ipv6/bindv6only") == "1\n"));
 }
 
 }  // namespace
@@ -99,16 +115,43 @@ std::optional<sys::Error> conflict(const Tenant& later, const Tenant& earlier) {
 std::vector<sys::Error> find_conflicts(std::span<const DryRun> plans) {
   std::vector<Tenant> seen;
   std::vector<sys::Error> errors;
+  std::set<std::pair<const DryRun*, std::string>> reported;
   for (const DryRun& plan : plans) {
     Tenant tenant{&plan, bindings_of(plan)};
     for (const Tenant& earlier : seen) {
-      if (auto error = conflict(tenant, earlier)) {
-        errors.push_back(std::move(*error));
+      if (auto found = conflict(tenant, earlier); found && reported.emplace(found->plan, found->key).second) {
+        errors.push_back(std::move(found->error));
       }
     }
     seen.push_back(std::move(tenant));
   }
   return errors;
+}
+
+void require_free_health_port(const Config& config, const netns::ClaimRequest& claims) {
+  const auto& listen = config.health.listen;
+  if (!listen) {
+    return;
+  }
+  bool is_published = false;
+  for (const netns::Publication& port : foreseen_ports(claims)) {
+    if (port.protocol != netns::Protocol::tcp || port.host_port != listen->port) {
+      continue;
+    }
+    if (shares_address(listen->address, port.host_ip)) {
+      throw config.origins.error(
+          health_key, fmt::format("port {} is where this tenant publishes {}", listen->port, port.name),
+          fmt::format("choose another port, or give network.publish.{} another host_port", port.name));
+    }
+    is_published = true;
+  }
+  // The range leaves a port that is published on one address free on the others.
+  if (!is_published && claims.range && claims.range->contains(listen->port)) {
+    throw config.origins.error(
+        health_key,
+        fmt::format("port {} is in this tenant's own port range, {}", listen->port, to_string(*claims.range)),
+        "choose a port outside that range");
+  }
 }
 
 }  // namespace ranchshim::tenants

@@ -1,4 +1,4 @@
-// Tenants that cannot run side by side on one node.
+// Tenants that cannot run side by side on one node, and a tenant that is in its own way.
 #pragma once
 
 #include <span>
@@ -8,7 +8,10 @@
 
 namespace ranchshim::tenants {
 
-// One error for each pair that clashes. It points at the later tenant and names the earlier.
+// At most one error for each key of each tenant. It names the first tenant that the key clashes with.
 std::vector<sys::Error> find_conflicts(std::span<const DryRun> plans);
+
+// Refuses a health.listen on one of the tenant's own ports. A range that is yet to be picked will avoid it.
+void require_free_health_port(const Config& config, const netns::ClaimRequest& claims);
 
 }  // namespace ranchshim::tenants

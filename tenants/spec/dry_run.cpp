@@ -1,9 +1,12 @@
 #include "tenants/spec/dry_run.h"
 
+#include "tenants/spec/conflicts.h"
+
 namespace ranchshim::tenants {
 
 DryRun dry_run(Config config, const Host& host, const StoredState& stored, const cgroups::Home* home) {
   Reservation reservation = reserve(config, host, stored);
+  require_free_health_port(config, reservation.claims);
   Policy policy = policy_of(config, host, *reservation.profile);
   const cgroups::Limits& asked = config.resources;
   const RunLimits limits =

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "netns/claims/labels.h"
+#include "sys/files.h"
 #include "tenants/config/files.h"
 #include "tenants/config/load.h"
 #include "tenants/distro/ports.h"
@@ -32,6 +33,13 @@ void note_what_is_missing(DryRun& tenant) {
     } catch (const sys::Error& error) {
       tenant.reservation.notices.push_back({fmt::format("on this machine: {}", error.what()), error.hint()});
     }
+  }
+}
+
+// Opening a FIFO would wait for a writer. One that the user names, as with <(...), has its writer.
+void require_regular_file(const sys::Path& file) {
+  if (const auto status = sys::stat_path(file); status && !S_ISREG(status->st_mode)) {
+    throw sys::Error("it is not a regular file", "remove it, or give it a name that does not end in .toml");
   }
 }
 
@@ -70,16 +78,20 @@ void note_stray_redirects(std::span<DryRun> tenants) {
 
 }  // namespace
 
-Fleet check_fleet(std::span<const sys::Path> paths, const Host& host) {
+Fleet check_fleet(std::span<const sys::Path> paths, const Host& host, const FileListener& on_file) {
   Fleet fleet;
-  const std::vector<sys::Path> files = tenant_files(paths);
+  const std::vector<sys::Path> files = tenant_files(paths, on_file);
   if (files.empty()) {
     fleet.errors.emplace_back(fmt::format("there is no tenant file in {}", fmt::join(paths, ", ")),
                               "tenant files in a directory end in .toml");
   }
   const auto home = find_home(host);
   for (const sys::Path& file : files) {
+    on_file(file);
     try {
+      if (std::ranges::find(paths, file) == paths.end()) {
+        require_regular_file(file);
+      }
       const DryRun& tenant = fleet.tenants.emplace_back(
           check_file(file, files.size() > 1 ? host.for_many() : host, home ? &*home : nullptr));
       if (const auto& refusal = tenant.reservation.refusal) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "tenants/config/files.h"
 #include "tenants/spec/dry_run.h"
 
 namespace ranchshim::tenants {
@@ -15,6 +16,8 @@ struct Fleet {
 
 // A command or a volume that this machine lacks is only a notice: files are often checked elsewhere than they
 // run. Several files are taken as `up` would run them.
-Fleet check_fleet(std::span<const sys::Path> paths, const Host& host);
+Fleet check_fleet(
+    std::span<const sys::Path> paths, const Host& host,
+    const FileListener& on_file = [](const sys::Path&) {});
 
 }  // namespace ranchshim::tenants

@@ -52,6 +52,9 @@ Host Host::refreshed() const {
   Host host = *this;
   host.address = netns::uplink_address();
   host.resolv_conf = read_resolv_conf();
+  if (std::error_code gone; workdir && !std::filesystem::is_directory(*workdir, gone)) {
+    host.workdir.reset();
+  }
   return host;
 }
 

@@ -26,7 +26,7 @@ struct Host {
   sys::MountTable mounts;
 
   static Host observe();
-  // With the address and the resolvers that the node has now.
+  // With the address and the resolvers that the node has now, and no working directory if that has gone.
   [[nodiscard]] Host refreshed() const;
   // As the launchers that `up` would start here see it.
   [[nodiscard]] Host for_many() const;

@@ -14,10 +14,8 @@ namespace ranchshim::tenants {
 namespace {
 
 Workload plan_workload(const Config& config, const Host& host, const Profile& profile) {
-  if (!config.workdir && !host.workdir) {
-    throw sys::Error("the current directory no longer exists", "change to another, or set workdir");
-  }
-  Workload workload{config.command, config.workdir ? *config.workdir : *host.workdir, host.environment};
+  Workload workload{config.command, config.workdir.value_or(host.workdir.value_or("/")), host.environment,
+                    !config.workdir};
   // They are this launcher's. A ranchshim inside the tenant has its own.
   workload.environment.erase("RANCHSHIM_CONFIG");
   workload.environment.erase("RANCHSHIM_RUNTIME_DIR");
@@ -184,6 +182,7 @@ Reservation reserve(const Config& config, const Host& host, const StoredState& s
   Reservation reservation;
   reservation.name = name_of(config);
   reservation.record = stored.record;
+  reservation.notices = config.warnings;
   reservation.profile = &choose_profile(config, stored.record);
   reservation.storage = plan_mounts(config, host, stored, *reservation.profile);
   reservation.hostname = config.hostname.value_or(

@@ -96,6 +96,11 @@ RunSpec specify(const Config& config, const Host& host, const Reservation& reser
                                 {version, limits.has_cgroup_v1}),
                 spec);
   }
+  if (!config.workdir && !host.workdir) {
+    spec.notices.push_back(
+        {"the directory that ranchshim was started in is gone, so the workload starts in /",
+         "set workdir to choose another"});
+  }
   return spec;
 }
 

@@ -17,6 +17,7 @@ constexpr const char* name_lock_file = "lock";
 constexpr const char* live_file = "live";
 constexpr const char* status_file = "status.json";
 constexpr const char* socket_file = "control";
+constexpr const char* stop_request_file = "stop-requested";
 
 sys::Path tenants_folder() {
   return runtime_dir() / "tenants";
@@ -45,7 +46,7 @@ sys::FileLock lock_name(const sys::Dir& entry, const std::string& name) {
 }
 
 void remove_entry(const sys::Dir& entry) noexcept {
-  for (const char* file : {socket_file, status_file, live_file, name_lock_file}) {
+  for (const char* file : {socket_file, stop_request_file, status_file, live_file, name_lock_file}) {
     ::unlinkat(entry.fd(), file, 0);
   }
   ::rmdir(entry.path().c_str());
@@ -145,6 +146,16 @@ std::optional<Status> read_runtime_status(const std::string& name) {
 std::optional<sys::Channel> connect_to_launcher(const std::string& name) {
   const auto entry = open_for_reading(tenants_folder() / name);
   return entry ? sys::Channel::connect(*entry, socket_file) : std::nullopt;
+}
+
+void set_stop_request(const std::string& name, bool is_requested) {
+  const sys::Path file = tenants_folder() / name / stop_request_file;
+  // Where that fails, the control socket still takes the request.
+  static_cast<void>(is_requested ? ::mknod(file.c_str(), S_IFREG | 0600, 0) : ::unlink(file.c_str()));
+}
+
+bool has_stop_request(const std::string& name) {
+  return ::access((tenants_folder() / name / stop_request_file).c_str(), F_OK) == 0;
 }
 
 void forget_tenant(const std::string& name, const sys::Path& data_dir) {

@@ -45,6 +45,9 @@ std::vector<std::string> runtime_names();
 std::optional<Status> read_runtime_status(const std::string& name);
 // Nothing where the tenant is not running.
 std::optional<sys::Channel> connect_to_launcher(const std::string& name);
+// A note for `up`, which outlasts a launcher that is killed or refused before it has heard the request.
+void set_stop_request(const std::string& name, bool is_requested);
+bool has_stop_request(const std::string& name);
 // Deletes the folder, if it is that of a stopped tenant with this data directory.
 void forget_tenant(const std::string& name, const sys::Path& data_dir);
 

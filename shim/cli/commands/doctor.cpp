@@ -7,6 +7,7 @@
 #include "shim/runtime/print.h"
 #include "shim/runtime/table.h"
 #include "sys/files.h"
+#include "tenants/distro/secrets.h"
 #include "tenants/places.h"
 #include "tenants/spec/fleet.h"
 #include "tenants/spec/mounts.h"
@@ -77,7 +78,7 @@ int examine_node(const DoctorOptions& options) {
 
   std::vector<CheckResult> findings;
   for (const sys::Error& error : fleet.errors) {
-    findings.push_back({"tenant-files", doctor::fail(error.what(), error.hint())});
+    findings.push_back({"tenant-files", doctor::fail(tenants::hide_secrets(error.what()), error.hint())});
   }
   const auto occasion = fleet.tenants.empty() ? doctor::Occasion::node : doctor::Occasion::tenant_files;
   if (fleet.tenants.empty()) {

@@ -13,6 +13,7 @@
 #include "sys/files.h"
 #include "sys/process.h"
 #include "tenants/config/load.h"
+#include "tenants/distro/secrets.h"
 #include "tenants/distro/volume.h"
 #include "tenants/rootfs/workload.h"
 #include "tenants/spec/mounts.h"
@@ -79,14 +80,14 @@ int launch(const tenants::Config& config, const tenants::Host& host, const RunOp
   // From here a signal waits for the supervisor. A PID 1 would otherwise lose it.
   sys::Fd signals = sys::catch_signals(handled_signals());
   HeldReservation held(config, tenant.reservation, neighbours, std::move(state.data_dir), std::move(home));
-  if (options.for_up) {
-    report_reservation_held();
+  if (options.for_up && !report_reservation(tenants::Status::of(held.identity(), data_dir))) {
+    return tenants::exit_status::success;
   }
   doctor::warn_of_host(tenant, host);
   const std::vector<sys::Fd> redirects = announce_redirects(held.reservation(), held.claims());
   const Ending ending = supervise(config, host, held, std::move(signals));
-  if (options.for_up && ending.was_asked_for) {
-    report_stop_on_request();
+  if (options.for_up) {
+    report_ending(ending.was_asked_for);
   }
   return ending.status;
 }
@@ -114,7 +115,9 @@ int run(const RunOptions& options, const std::vector<std::string>& command) {
   try {
     return configure_and_launch(options, command);
   } catch (const sys::Error& error) {
-    tenants::write_termination_log(tenants::Exit::of_failed_launch(error));
+    tenants::Exit exit = tenants::Exit::of_failed_launch(error);
+    exit.detail = tenants::hide_secrets(exit.detail);
+    tenants::write_termination_log(exit);
     throw;
   }
 }

@@ -10,6 +10,7 @@ namespace ranchshim::shim {
 int stop(const StopOptions& options) {
   const std::string name = tenants::find_running_tenant(options.name).name;
   log::set_tenant(name);
+  tenants::set_stop_request(name, true);
   const auto launcher = tenants::connect_to_launcher(name);
   if (!launcher) {
     log::info("it is not running");

@@ -29,12 +29,17 @@ int up(const UpOptions& options) {
   const sys::Bytes log_size = log_size_from(options.max_log_size);
   require_privilege();
   // From here a signal waits for the session. A PID 1 would otherwise lose it.
-  sys::Fd signals = sys::catch_signals({SIGCHLD, SIGHUP, SIGINT, SIGTERM});
+  sys::Fd signals = sys::catch_signals(session_signals());
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  const std::vector<sys::Path> paths(options.paths.begin(), options.paths.end());
+  const StartDirectory start_directory;
+  std::vector<sys::Path> paths;
+  std::ranges::transform(options.paths, std::back_inserter(paths),
+                         [&](const std::string& path) { return start_directory.absolute(path); });
+  if (const char* const runtime_dir = std::getenv("RANCHSHIM_RUNTIME_DIR")) {
+    ::setenv("RANCHSHIM_RUNTIME_DIR", start_directory.absolute(runtime_dir).c_str(), 1);
+  }
   cgroups::Home home = cgroups::Home::find(sys::read_mountinfo());
-  const auto read = [&] { return read_desired_state(paths, home); };
-  DesiredState desired = read();
+  DesiredState desired = read_desired_state(paths, home, [](const sys::Path&) {});
   if (!accept(desired, "no tenant was started")) {
     return tenants::exit_status::failure;
   }
@@ -44,7 +49,11 @@ int up(const UpOptions& options) {
   }
   // The launchers are then born in their leaf.
   home.prepare();
-  LauncherSettings settings{log::flags(), log_size, sys::raise_file_limit()};
+  LauncherSettings settings{log::flags(), log_size, sys::raise_file_limit(), start_directory};
+  const auto read = [&](const tenants::FileListener& on_file) {
+    start_directory.enter();
+    return read_desired_state(paths, home, on_file);
+  };
   return run_session(std::move(desired), read, std::move(settings), std::move(signals));
 }
 

@@ -3,6 +3,7 @@
 #include "shim/cli/reports/profile_report.h"
 #include "shim/runtime/table.h"
 #include "tenants/distro/ports.h"
+#include "tenants/distro/secrets.h"
 #include "tenants/spec/memory_need.h"
 #include "tenants/state/json.h"
 
@@ -99,6 +100,15 @@ Json gate_of(const tenants::DryRun& tenant) {
           {"memory", gate.checks_memory ? Json(to_string(sys::mebibytes(need.count >> 20U))) : Json(false)}};
 }
 
+// Settings and notices may repeat what the user wrote.
+void hide_secrets_in(Json& value) {
+  if (value.is_string()) {
+    value = tenants::hide_secrets(value.get<std::string>());
+  } else if (value.is_structured()) {
+    std::for_each(value.begin(), value.end(), hide_secrets_in);
+  }
+}
+
 Json report(const tenants::DryRun& tenant) {
   Json variables = Json::array();
   for (const auto& [name, value] : tenant.config.env) {
@@ -108,22 +118,27 @@ Json report(const tenants::DryRun& tenant) {
   for (const tenants::Finding& notice : tenant.reservation.notices) {
     notices.push_back({{"message", notice.message}, {"hint", notice.hint}});
   }
-  return {{"name", tenant.spec.name},
-          {"file", tenants::or_null(tenant.config.file)},
-          {"profile", tenant.reservation.profile->name},
-          {"command", tenant.spec.workload.command.empty() ? Json() : Json(tenant.spec.workload.command)},
-          {"workdir", tenant.spec.workload.workdir},
-          {"hostname", tenant.spec.hostname},
-          {"env", variables},
-          {"storage", storage_of(tenant.spec.mounts)},
-          {"network", network_of(tenant)},
-          {"resources", resources_of(tenant.config.resources)},
-          {"health", health_of(tenant)},
-          {"lifecycle", lifecycle_of(tenant)},
-          {"gate", gate_of(tenant)},
-          {"security", security_of(tenant)},
-          {"kubernetes", kubernetes_report(tenant)},
-          {"notices", notices}};
+  const std::vector<std::string>& command = tenant.spec.workload.command;
+  Json fields{{"name", tenant.spec.name},
+              {"file", tenants::or_null(tenant.config.file)},
+              {"profile", tenant.reservation.profile->name},
+              {"command", command.empty() ? Json() : Json(tenants::hide_secret_arguments(command))},
+              {"workdir", tenant.spec.workload.workdir},
+              {"hostname", tenant.spec.hostname},
+              {"env", variables},
+              {"storage", storage_of(tenant.spec.mounts)},
+              {"network", network_of(tenant)},
+              {"resources", resources_of(tenant.config.resources)},
+              {"health", health_of(tenant)},
+              {"lifecycle", lifecycle_of(tenant)},
+              {"gate", gate_of(tenant)},
+              {"security", security_of(tenant)},
+              {"kubernetes", kubernetes_report(tenant)},
+              {"notices", notices}};
+  for (const char* key : {"health", "kubernetes", "notices"}) {
+    hide_secrets_in(fields[key]);
+  }
+  return fields;
 }
 
 std::string cell(const Json& value) {
@@ -178,7 +193,8 @@ std::string dry_runs_as_text(std::span<const tenants::DryRun> dry_runs) {
       }
     }
     for (const tenants::Finding& notice : tenant.reservation.notices) {
-      table.add({"notice", notice.hint.empty() ? notice.message : notice.message + "; " + notice.hint});
+      table.add({"notice", tenants::hide_secrets(notice.hint.empty() ? notice.message
+                                                                     : notice.message + "; " + notice.hint)});
     }
     pages.push_back(table.render());
   }

@@ -1,4 +1,4 @@
-// Dry runs, as `check` prints them. The values of `env` are left out: they may be secrets.
+// Dry runs, as `check` prints them. The values of `env` are left out, and other secrets are hidden.
 #pragma once
 
 #include <span>

@@ -1,5 +1,6 @@
 #include "shim/cli/reports/profile_report.h"
 
+#include "tenants/distro/secrets.h"
 #include "tenants/state/json.h"
 
 namespace ranchshim::shim {
@@ -13,8 +14,8 @@ Json files_of(const tenants::ClusterSpec& cluster) {
   for (const tenants::SettingsFile& file : cluster.settings_files) {
     Json& content = files[(cluster.places.settings_directory / file.path).native()];
     for (const auto& [key, value] : file.settings) {
-      content[key] = tenants::is_secret_setting(key)
-                         ? Json("(hidden)")
+      content[key] = tenants::is_secret_name(key)
+                         ? Json(tenants::hidden_value)
                          : std::visit([](const auto& held) { return Json(held); }, value);
     }
   }

@@ -17,6 +17,9 @@ namespace http = boost::beast::http;
 // It must fit into the room that a container's limit leaves the launcher.
 constexpr std::uint64_t largest_body = std::uint64_t{12} << 20U;
 
+// For the status line and the header, together with those of any interim answers.
+constexpr std::uint32_t largest_head = 64U << 10U;
+
 using Stream = std::unique_ptr<BIO, void (*)(BIO*)>;
 
 void require(bool succeeded, std::string_view action) {
@@ -28,6 +31,44 @@ void require(bool succeeded, std::string_view action) {
       ERR_SYSTEM_ERROR(code) ? std::strerror(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
   throw sys::Error(
       fmt::format("cannot {}: {}", action, reason != nullptr ? reason : "the connection was closed"));
+}
+
+void read_more(BIO* stream, std::string& received) {
+  std::array<char, 4096> block{};
+  const int count = BIO_read(stream, block.data(), block.size());
+  require(count > 0, "read the answer");
+  received.append(block.data(), static_cast<std::size_t>(count));
+}
+
+// Reads up to the end of the final answer's header, or until it is plain that the parser will refuse it.
+std::string read_final_head(BIO* stream) {
+  constexpr std::string_view protocol = "HTTP/1.";
+  constexpr std::size_t status_start = std::string_view("HTTP/1.1 ").size();
+  constexpr std::size_t status_end = status_start + 3;
+  std::string received;
+  std::size_t room = largest_head;
+  while (received.starts_with(protocol.substr(0, received.size()))) {
+    const std::size_t end = received.find("\r\n\r\n");
+    if (std::min(end, received.size()) + 4 > room) {
+      throw sys::Error(fmt::format("the answer's header is larger than {} KiB", largest_head >> 10U));
+    }
+    if (end == std::string::npos && received.find("\n\n") == std::string::npos) {
+      read_more(stream, received);
+    } else if (end == std::string::npos || end < status_end) {
+      break;
+    } else if (received[status_start] == '1' && received.compare(status_start, 3, "101") != 0) {
+      // After 101 no other answer follows.
+      received.erase(0, end + 4);
+      room -= end + 4;
+    } else {
+      // Beast insists on the space before a reason phrase even where there is none.
+      if (received[status_end] == '\r') {
+        received.insert(status_end, " ");
+      }
+      break;
+    }
+  }
+  return received;
 }
 
 void start_tls(Stream& stream, const tenants::Check& check) {
@@ -109,12 +150,8 @@ HttpAnswer HttpClient::exchange(std::string_view method, std::string_view target
   parser.skip(!reads_body);
   parser.eager(true);
   parser.body_limit(largest_body);
-  std::string received;
-  while (!parser.is_done()) {
-    std::array<char, 4096> block{};
-    const int count = BIO_read(stream_.get(), block.data(), block.size());
-    require(count > 0, "read the answer");
-    received.append(block.data(), static_cast<std::size_t>(count));
+  parser.header_limit(largest_head + 1);
+  for (std::string received = read_final_head(stream_.get());; read_more(stream_.get(), received)) {
     boost::system::error_code error;
     received.erase(0, parser.put(boost::asio::buffer(received), error));
     if (error == http::error::body_limit) {
@@ -123,8 +160,10 @@ HttpAnswer HttpClient::exchange(std::string_view method, std::string_view target
     if (error && error != http::error::need_more) {
       throw sys::Error(fmt::format("the answer is not HTTP: {}", error.message()));
     }
+    if (parser.is_done()) {
+      return {parser.get().result_int(), std::move(parser.get().body())};
+    }
   }
-  return {parser.get().result_int(), std::move(parser.get().body())};
 }
 
 }  // namespace ranchshim::shim
