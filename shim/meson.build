@@ -15,6 +15,7 @@ shim_lib = static_library(
   'cli/commands/status.cpp',
   'cli/commands/stop.cpp',
   'cli/commands/up.cpp',
+  'cli/launcher_client.cpp',
   'cli/parser.cpp',
   'cli/reports/dry_run_report.cpp',
   'cli/reports/profile_report.cpp',

@@ -50,6 +50,9 @@ std::pair<Channel, Channel> Channel::pair() {
 std::optional<Channel> Channel::connect(const Dir& dir, const std::string& name) {
   Fd socket = new_socket(0);
   const sockaddr_un address = address_of(dir, name);
+  // For a listener whose backlog is full.
+  const timeval patience{15, 0};
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
   const int result = ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address);
   if (result < 0 && (errno == ENOENT || errno == ECONNREFUSED)) {
     return std::nullopt;

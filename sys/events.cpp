@@ -43,10 +43,19 @@ struct Watch::State {
 
   static void keep_reading(const std::shared_ptr<State>& state) {
     wait(state, Event::wait_read, [state] {
-      state->on_readable();
-      if (state->descriptor.is_open()) {
-        keep_reading(state);
+      const auto go_on = [&] {
+        if (state->descriptor.is_open()) {
+          keep_reading(state);
+        }
+      };
+      try {
+        state->on_readable();
+      } catch (...) {
+        // Whoever catches it may run the loop again.
+        go_on();
+        throw;
       }
+      go_on();
     });
   }
 };

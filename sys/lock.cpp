@@ -16,12 +16,14 @@ struct flock whole_file() {
 
 }  // namespace
 
-std::optional<FileLock> FileLock::try_acquire(const Dir& dir, const std::string& name) {
+std::optional<FileLock> FileLock::try_acquire(const Dir& dir, const std::string& name, Term term) {
   // A killed launcher's child may hold a copy for a moment longer.
   Retry retry(std::chrono::seconds(1));
   while (true) {
     Fd file = dir.open_file(name, O_RDWR | O_CREAT, 0600);
     struct flock range = whole_file();
+    // The first byte alone excludes the others just as well, and the kernel shows them the length.
+    range.l_len = term == Term::brief ? 1 : 0;
     if (::fcntl(file.get(), F_OFD_SETLK, &range) < 0) {
       check(errno == EAGAIN || errno == EACCES ? 0 : -1, "lock {}/{}", dir.path(), name);
       if (retry.wait()) {
@@ -38,14 +40,17 @@ std::optional<FileLock> FileLock::try_acquire(const Dir& dir, const std::string&
   }
 }
 
-bool is_locked(const Dir& dir, const Path& relative) {
+std::optional<FileLock::Term> find_lock(const Dir& dir, const Path& relative) {
   const auto file = dir.open_regular_if_exists(relative);
   if (!file) {
-    return false;
+    return std::nullopt;
   }
   struct flock range = whole_file();
   check(::fcntl(file->get(), F_OFD_GETLK, &range), "test the lock on {}/{}", dir.path(), relative);
-  return range.l_type != F_UNLCK;
+  if (range.l_type == F_UNLCK) {
+    return std::nullopt;
+  }
+  return range.l_len == 1 ? FileLock::Term::brief : FileLock::Term::indefinite;
 }
 
 }  // namespace ranchshim::sys

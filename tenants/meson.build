@@ -75,6 +75,8 @@ tenants_lib = static_library(
   'state/exit_log.cpp',
   'state/id_range.cpp',
   'state/identity.cpp',
+  'state/locations.cpp',
+  'state/prior_entries.cpp',
   'state/registry.cpp',
   'state/runtime_entry.cpp',
   'state/state_volume.cpp',

@@ -75,13 +75,7 @@ Handover receive_handover() {
   }
   // The kernel has named us after /proc/self/exe.
   ::prctl(PR_SET_NAME, "ranchshim");
-  log::divert([launcher = ::getpid()](std::string_view line) {
-    // In a child, the descriptor may be anything.
-    if (::getpid() == launcher) {
-      tell_up(line);
-    }
-    sys::write_all(STDERR_FILENO, line, "to stderr");
-  });
+  log::copy_to(tell_up);
   return decode_handover(sys::read_all(packet->fds.front().get(), "what up handed over"));
 }
 

@@ -23,13 +23,9 @@ void add_from_runtime_dir(const std::string& name_to_skip, std::vector<GateTenan
     if (name == name_to_skip || std::ranges::find(others, name, &GateTenant::name) != others.end()) {
       continue;
     }
-    try {
-      if (const auto status = tenants::read_runtime_status(name);
-          status && status->state == tenants::State::ready) {
-        others.push_back({.name = name, .is_ready = true});
-      }
-    } catch (const sys::Error& error) {
-      log::debug("passing over tenant {}: {}", name, error.what());
+    if (const auto status = tenants::read_runtime_status(name);
+        status && status->state == tenants::State::ready) {
+      others.push_back({.name = name, .is_ready = true});
     }
   }
 }

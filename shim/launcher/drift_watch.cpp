@@ -37,7 +37,7 @@ void DriftWatch::listen() {
 void DriftWatch::arm() {
   constexpr auto contents = sys::DirectoryWatch::Changes::names_and_contents;
   node_files_ = {};
-  node_files_.add_ancestors(held_.entry().status_path().parent_path());
+  node_files_.add_ancestors(held_.entry().status_path());
   node_files_.add_ancestors(gate_);
   node_files_.add_ancestors(tenants::resolv_conf_path, contents);
   node_files_.add_ancestors(sys::real_path(tenants::resolv_conf_path), contents);

@@ -4,8 +4,12 @@
 #include "shim/launcher/http_server.h"
 #include "shim/runtime/log.h"
 #include "sys/files.h"
+#include "sys/machine.h"
 #include "sys/process.h"
+#include "tenants/distro/volume.h"
 #include "tenants/places.h"
+#include "tenants/state/locations.h"
+#include "tenants/state/prior_entries.h"
 #include "tenants/state/state_volume.h"
 #include "tenants/state/vetting.h"
 
@@ -83,9 +87,51 @@ HeldReservation::HeldReservation(const tenants::Config& config, const tenants::R
   for (const tenants::Finding& notice : granted_.notices) {
     log::write(log::Level::warn, notice.message, notice.hint);
   }
+  if (!granted_.record) {
+    note_first_start();
+  }
   // First, since the record is what makes the next start a later one.
   data_dir_->save(granted_.storage.volume_choices);
   save_record(config);
+  if (!sys::in_container()) {
+    note_location();
+  }
+}
+
+void HeldReservation::note_first_start() const {
+  const sys::Dir& root = data_dir_->root();
+  const bool has_cluster = tenants::datastore_in(root.path()).holds_cluster();
+  log::info("first start: {} holds no tenant yet, so this one {}", root.path(),
+            has_cluster ? "takes over the cluster there" : "is new");
+  if (const std::vector<std::string> foreign = tenants::foreign_entries(root);
+      !has_cluster && !foreign.empty()) {
+    tenants::save_prior_entries(data_dir_->state_dir(), root.list());
+    log::write(log::Level::warn,
+               fmt::format("{} already holds {}{}, and no cluster; the tenant can change all that is there",
+                           root.path(), foreign.front(),
+                           foreign.size() > 1 ? fmt::format(" and {} more", foreign.size() - 1) : ""),
+               "if that is the wrong directory, stop the tenant; ranchshim remove will leave those files");
+  }
+}
+
+void HeldReservation::note_location() const try {
+  const sys::Path& data_dir = granted_.storage.data_dir;
+  const sys::Path parent = sys::real_path(tenants::default_data_parent);
+  const auto above = sys::stat_path(parent);
+  const auto& last = granted_.record;
+  if (last && last->name != granted_.name && tenants::noted_location(last->name) == data_dir) {
+    tenants::forget_location(last->name);
+  }
+  if (data_dir == parent / granted_.name && above &&
+      above->st_dev == data_dir_->root().stat(".").value().st_dev) {
+    tenants::forget_location(granted_.name);
+  } else {
+    tenants::note_location(granted_.name, data_dir);
+  }
+} catch (const sys::Error& error) {
+  if (error.code() != EROFS) {
+    log::warn(error.with_hint("should its volume be missing one day, this tenant will start empty"));
+  }
 }
 
 void HeldReservation::put_state_on(const sys::Path& volume) {

@@ -39,6 +39,8 @@ class HeldReservation {
  private:
   void put_state_on(const sys::Path& volume);
   void make_data_dir();
+  void note_first_start() const;
+  void note_location() const;
   void save_record(const tenants::Config& config) const;
 
   cgroups::Home home_;

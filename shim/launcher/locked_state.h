@@ -15,6 +15,7 @@ struct LockedState {
 
 // Its one change is to finish a restore that was killed. Refuses a directory that is half removed or
 // restored.
-LockedState lock_and_load_state(const sys::Path& data_dir);
+// It waits for a backup to end. Nothing where SIGTERM or SIGINT has come meanwhile.
+std::optional<LockedState> lock_and_load_state(const sys::Path& data_dir);
 
 }  // namespace ranchshim::shim

@@ -63,6 +63,18 @@ sys::Duration SupervisedRun::ready_for() const {
   return std::chrono::duration_cast<sys::Duration>(ending_at_.value_or(Clock::now()) - *ready_at_);
 }
 
+void SupervisedRun::use_resolvers(const std::vector<netns::IpAddress>& resolvers) {
+  if (resolvers.empty() || resolvers == spec_.network.resolvers) {
+    return;
+  }
+  sandbox_.network().set_resolvers(resolvers);
+  spec_.network.resolvers = resolvers;
+  std::vector<std::string> names;
+  std::ranges::transform(resolvers, std::back_inserter(names),
+                         [](const netns::IpAddress& address) { return to_string(address); });
+  log::info("the node's resolvers have changed; queries now go to {}", fmt::join(names, ", "));
+}
+
 void SupervisedRun::on_started() {
   listener_.on_started();
   if (ending_at_) {

@@ -32,6 +32,8 @@ class SupervisedRun {
   // From readiness until now, or until the run began to end.
   [[nodiscard]] sys::Duration ready_for() const;
 
+  // An empty list is taken for a file that is being rewritten.
+  void use_resolvers(const std::vector<netns::IpAddress>& resolvers);
   // Passes the signal on. The first call sets the reason and the one deadline.
   void stop(int signal, Reason reason);
   // An orderly stop, as for a tenant that is unhealthy.
@@ -58,7 +60,7 @@ class SupervisedRun {
   [[nodiscard]] std::vector<tenants::SourcedVerdict> read_logs() const;
 
   sys::Loop& loop_;
-  const tenants::RunSpec spec_;
+  tenants::RunSpec spec_;
   const tenants::HealthSpec repair_spec_;
   const cgroups::Home& home_;
 

@@ -13,7 +13,6 @@
 #include "shim/launcher/version_query.h"
 #include "shim/runtime/log.h"
 #include "shim/runtime/notify.h"
-#include "shim/runtime/stderr_queue.h"
 #include "tenants/state/exit_status.h"
 
 namespace ranchshim::shim {
@@ -38,13 +37,14 @@ void stay_in_memory() {
 // Turns events into the Lifecycle's inputs, and carries out what that decides.
 class Supervisor {
  public:
-  Supervisor(const tenants::Config& config, const tenants::Host& host, HeldReservation& held, sys::Fd signals)
+  Supervisor(sys::Loop& loop, const tenants::Config& config, const tenants::Host& host, HeldReservation& held,
+             sys::Fd signals)
       : config_(config),
         host_(host),
         held_(held),
         reservation_(held.reservation()),
         policy_(tenants::policy_of(config, host, *reservation_.profile)),
-        stderr_(loop_, "whatever reads the launcher's stderr has stalled"),
+        loop_(loop),
         signals_(std::move(signals)),
         signal_watch_(loop_, signals_.get(), [this] { read_signals(); }),
 
@@ -123,6 +123,9 @@ class Supervisor {
     reporter_.note_outage(Outage::data, drift_.find_moved_data());
     if (run_ && !run_->is_over()) {
       run_->sandbox().check_mounts();
+      if (!config_.network.dns) {
+        run_->use_resolvers(tenants::read_resolv_conf().servers);
+      }
     }
     if (!control_ || !held_.entry().is_in_place()) {
       control_.reset();
@@ -323,8 +326,7 @@ class Supervisor {
   HeldReservation& held_;
   const tenants::Reservation& reservation_;
   const tenants::Policy policy_;
-  sys::Loop loop_;
-  StderrQueue stderr_;
+  sys::Loop& loop_;
   sys::Fd signals_;
   sys::Watch signal_watch_;
   std::optional<ControlServer> control_;
@@ -341,9 +343,9 @@ class Supervisor {
 
 }  // namespace
 
-Ending supervise(const tenants::Config& config, const tenants::Host& host, HeldReservation& held,
-                 sys::Fd signals) {
-  return Supervisor(config, host, held, std::move(signals)).supervise();
+Ending supervise(sys::Loop& loop, const tenants::Config& config, const tenants::Host& host,
+                 HeldReservation& held, sys::Fd signals) {
+  return Supervisor(loop, config, host, held, std::move(signals)).supervise();
 }
 
 }  // namespace ranchshim::shim

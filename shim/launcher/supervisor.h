@@ -7,7 +7,7 @@
 namespace ranchshim::shim {
 
 // Returns once nothing of the run is left.
-Ending supervise(const tenants::Config& config, const tenants::Host& host, HeldReservation& held,
-                 sys::Fd signals);
+Ending supervise(sys::Loop& loop, const tenants::Config& config, const tenants::Host& host,
+                 HeldReservation& held, sys::Fd signals);
 
 }  // namespace ranchshim::shim

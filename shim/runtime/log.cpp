@@ -17,15 +17,27 @@ namespace {
 
 class LineSink : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
-  std::function<void(std::string_view)> outlet;
+  // In a child, the descriptors behind it may be anything.
+  struct Outlet {
+    std::function<void(std::string_view)> write;
+    pid_t owner = ::getpid();
+
+    [[nodiscard]] bool is_open() const { return write && owner == ::getpid(); }
+  };
+
+  Outlet outlet;
+  Outlet listener;
 
  private:
   void sink_it_(const spdlog::details::log_msg& message) override {
     spdlog::memory_buf_t line;
     formatter_->format(message, line);
     try {
-      if (outlet) {
-        outlet({line.data(), line.size()});
+      if (listener.is_open()) {
+        listener.write({line.data(), line.size()});
+      }
+      if (outlet.is_open()) {
+        outlet.write({line.data(), line.size()});
       } else {
         sys::write_all(STDERR_FILENO, {line.data(), line.size()}, "to stderr");
       }
@@ -101,7 +113,11 @@ std::vector<std::string> flags() {
 }
 
 void divert(std::function<void(std::string_view)> outlet) {
-  logger().lines->outlet = std::move(outlet);
+  logger().lines->outlet = {std::move(outlet)};
+}
+
+void copy_to(std::function<void(std::string_view)> listener) {
+  logger().lines->listener = {std::move(listener)};
 }
 
 void set_tenant(std::string name) {

@@ -19,7 +19,10 @@ Format format();
 // The options that configure another ranchshim likewise.
 std::vector<std::string> flags();
 // Each later line, with its newline, goes to `outlet` instead of stderr. An empty one undoes that.
+// A child of this process writes to stderr again.
 void divert(std::function<void(std::string_view)> outlet);
+// Each later line of this process goes to `listener` as well.
+void copy_to(std::function<void(std::string_view)> listener);
 // Every later message names this tenant.
 void set_tenant(std::string name);
 

@@ -8,6 +8,7 @@
 #include "sys/files.h"
 #include "sys/lock.h"
 #include "sys/retry.h"
+#include "tenants/distro/rebuilt_files.h"
 #include "tenants/places.h"
 #include "tenants/rootfs/links.h"
 #include "tenants/rootfs/mount_plan.h"
@@ -111,6 +112,23 @@ bool is_a_clusters_volume(const sys::Path& data_dir, const Profile& next) {
            sys::stat_path(sys::rebase(profile.cluster_dir, data_mount_point, data_dir));
   };
   return has_files_of(next) || std::ranges::any_of(profiles(), has_files_of);
+}
+
+std::vector<std::string> foreign_entries(const sys::Dir& data_dir) {
+  std::set<sys::Path> known{state_folder, lost_and_found, mount_point_mark};
+  for (const Profile& profile : profiles()) {
+    std::vector<sys::Path> places = profile.etcd_places;
+    places.push_back(profile.cluster_dir);
+    for (const sys::Path& place : places) {
+      if (sys::is_within(place, data_mount_point)) {
+        known.insert(*place.lexically_relative(data_mount_point).begin());
+      }
+    }
+  }
+  std::vector<std::string> names = data_dir.list();
+  std::erase_if(names,
+                [&](const std::string& name) { return known.contains(name) || is_rebuilt_by_distro(name); });
+  return names;
 }
 
 void require_datastore_inside(const sys::Dir& data_dir, const Identity& identity) {

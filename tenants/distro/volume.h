@@ -25,6 +25,9 @@ bool has_external_datastore(const sys::Path& data_dir, const Identity& identity)
 // `next` is the profile that is about to use it.
 bool is_a_clusters_volume(const sys::Path& data_dir, const Profile& next = {});
 
+// The entries at the top of a data directory that neither ranchshim, Rancher, k3s nor RKE2 would make.
+std::vector<std::string> foreign_entries(const sys::Dir& data_dir);
+
 // Refuses where the cluster's data is not in the directory but behind a symlink or in storage.mounts: a
 // backup would lack it.
 void require_datastore_inside(const sys::Dir& data_dir, const Identity& identity);

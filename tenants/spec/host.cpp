@@ -22,11 +22,11 @@ Environment read_environ() {
   return environment;
 }
 
+}  // namespace
+
 netns::ResolvConf read_resolv_conf() {
   return netns::parse_resolv_conf(sys::read_file_if_exists(resolv_conf_path).value_or(""));
 }
-
-}  // namespace
 
 Host Host::observe() {
   Host host;

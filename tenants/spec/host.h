@@ -11,6 +11,7 @@
 namespace ranchshim::tenants {
 
 inline constexpr std::string_view resolv_conf_path = "/etc/resolv.conf";
+netns::ResolvConf read_resolv_conf();
 
 struct Host {
   bool is_pid_one = false;

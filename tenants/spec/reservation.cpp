@@ -8,6 +8,7 @@
 #include "tenants/spec/container_volumes.h"
 #include "tenants/spec/mounts.h"
 #include "tenants/spec/policy.h"
+#include "tenants/state/locations.h"
 #include "tenants/state/vetting.h"
 
 namespace ranchshim::tenants {
@@ -200,7 +201,20 @@ Reservation reserve(const Config& config, const Host& host, const StoredState& s
 
 void require_no_data_elsewhere(const Config& config, const Host& host, const Reservation& reservation) {
   const sys::Path& data_dir = reservation.storage.data_dir;
-  if (config.storage.data_dir || holds_a_tenant(data_dir)) {
+  if (holds_a_tenant(data_dir)) {
+    return;
+  }
+  if (const auto noted = host.in_container ? std::nullopt : noted_location(reservation.name)) {
+    throw sys::Error(
+        *noted == data_dir
+            ? fmt::format("it would start empty: {} held its data, and now holds no tenant", data_dir)
+            : fmt::format("it would start empty in {}, while its data was last in {}", data_dir, *noted),
+        fmt::format(
+            "{}; or, to start anew, forget that tenant first: ranchshim remove {}",
+            *noted == data_dir ? "mount that volume" : fmt::format("set storage.data_dir = \"{}\"", *noted),
+            reservation.name));
+  }
+  if (config.storage.data_dir) {
     return;
   }
   for (const sys::Path& other :

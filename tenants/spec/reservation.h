@@ -39,9 +39,9 @@ std::string name_of(const Config& config);
 // Throws for a configuration that could not work, and for another tenant's record.
 Reservation reserve(const Config& config, const Host& host, const StoredState& stored);
 
-// Which default data directory applies depends on being PID 1, which a wrapper or `docker run --init`
-// changes. Refuses a first start in the one while the other holds this tenant, or a volume that it has yet to
-// adopt.
+// Refuses a first start under a name whose data the host has noted. Which default data directory applies
+// depends on being PID 1, which a wrapper or `docker run --init` changes, so it also refuses a first start in
+// the one while the other holds this tenant, or a volume that it has yet to adopt.
 void require_no_data_elsewhere(const Config& config, const Host& host, const Reservation& reservation);
 
 }  // namespace ranchshim::tenants

@@ -8,6 +8,7 @@
 #include "sys/mountinfo.h"
 #include "sys/xattrs.h"
 #include "tenants/places.h"
+#include "tenants/state/prior_entries.h"
 #include "tenants/state/swap.h"
 #include "tenants/state/volume_choices.h"
 
@@ -29,9 +30,13 @@ constexpr const char* removal_mark = &removal_mark_path[state_folder.size() + 1]
   throw error;
 }
 
-sys::FileLock lock_or_refuse(const sys::Dir& root, const sys::Dir& state_dir) {
-  if (auto lock = sys::FileLock::try_acquire(state_dir, lock_file)) {
+sys::FileLock lock_or_refuse(const sys::Dir& root, const sys::Dir& state_dir, DataDir::Term term) {
+  if (auto lock = sys::FileLock::try_acquire(state_dir, lock_file, term)) {
     return std::move(*lock);
+  }
+  if (sys::find_lock(state_dir, lock_file) == DataDir::Term::brief) {
+    throw sys::Error(fmt::format("the data directory {} is in use by a backup", root.path()),
+                     "wait until that is over", EAGAIN);
   }
   const auto holder = peek_identity(root.path());
   throw sys::Error(fmt::format("the data directory {} is in use by {}", root.path(),
@@ -69,7 +74,7 @@ void make_source(const sys::Dir& root, const Mount& mount) {
   sys::check(::fchmod(made.fd(), mount.mode), "set the mode of {}", made.path());
 }
 
-void remove_all_but(const sys::Dir& dir, std::initializer_list<std::string_view> kept) {
+void remove_all_but(const sys::Dir& dir, const std::vector<std::string>& kept) {
   for (const std::string& name : dir.list()) {
     if (std::find(kept.begin(), kept.end(), name) == kept.end()) {
       dir.remove_tree(name);
@@ -91,7 +96,8 @@ void empty_folder(const sys::Dir& folder, mode_t mode) {
   }
 }
 
-// The folders that the next run needs stay: on a full disk they could not be made again.
+// The folders themselves stay, even those that this run does without: on a full disk they could not be made
+// again.
 void empty_scratch(const sys::Dir& root, const MountPlan& mounts) {
   std::map<sys::Path, mode_t> needed;
   for (const Mount& mount : mounts.covers) {
@@ -110,9 +116,8 @@ void empty_scratch(const sys::Dir& root, const MountPlan& mounts) {
   }
   const sys::Dir scratch = root.subdir(scratch_folder);
   for (const std::string& name : scratch.list()) {
-    if (const auto found = needed.find(sys::Path(scratch_folder) / name);
-        found != needed.end() && is_folder(found->first)) {
-      empty_folder(scratch.subdir(name), found->second);
+    if (const sys::Path path = sys::Path(scratch_folder) / name; is_folder(path)) {
+      empty_folder(scratch.subdir(name), needed.contains(path) ? needed.at(path) : 0700);
     } else {
       scratch.remove_tree(name);
     }
@@ -121,8 +126,10 @@ void empty_scratch(const sys::Dir& root, const MountPlan& mounts) {
 
 }  // namespace
 
-DataDir::DataDir(sys::Dir root, sys::Dir state_dir)
-    : root_(std::move(root)), state_dir_(std::move(state_dir)), lock_(lock_or_refuse(root_, state_dir_)) {
+DataDir::DataDir(sys::Dir root, sys::Dir state_dir, Term term)
+    : root_(std::move(root)),
+      state_dir_(std::move(state_dir)),
+      lock_(lock_or_refuse(root_, state_dir_, term)) {
   // Where there is no older data, what a killed restore left is the only sign that data was meant to be here.
   if (is_swapping(root_) || (root_.stat(restore_folder) && holds_data(root_))) {
     settle_restore(root_);
@@ -134,19 +141,25 @@ bool DataDir::finish_swap(const sys::Path& path) {
   return root && is_swapping(*root) && lock_existing(path);
 }
 
-std::optional<DataDir> DataDir::lock_existing(const sys::Path& path) try {
+std::optional<DataDir> DataDir::lock_existing(const sys::Path& path, Term term) try {
   auto root = sys::Dir::open_if_exists(path);
   auto state_dir = root ? root->subdir_if_exists(state_folder) : std::nullopt;
   if (!state_dir) {
     return std::nullopt;
   }
-  return DataDir(std::move(*root), std::move(*state_dir));
+  return DataDir(std::move(*root), std::move(*state_dir), term);
 } catch (const sys::Error& error) {
   rethrow_with_remedy(error);
 }
 
 bool DataDir::is_locked(const sys::Path& path) {
   return sys::is_locked(sys::Dir::open(path), sys::Path(state_folder) / lock_file);
+}
+
+std::optional<DataDir::Term> DataDir::find_lock(const sys::Path& path) try {
+  return sys::find_lock(sys::Dir::open(path), lock_path);
+} catch (const sys::Error&) {
+  return std::nullopt;
 }
 
 DataDir DataDir::create(const sys::Path& path) try {
@@ -222,12 +235,17 @@ void DataDir::prepare(const MountPlan& mounts) const try {
   rethrow_with_remedy(error);
 }
 
-void DataDir::destroy(bool keep_directory) && {
+void DataDir::destroy(bool keep_directory, std::vector<std::string> kept) && {
   const sys::Path path = root_.path();
+  const bool is_shared = !kept.empty();
+  const auto is_in_kept = [&](const sys::Path& point) {
+    return std::ranges::any_of(kept,
+                               [&](const std::string& name) { return sys::is_within(point, path / name); });
+  };
   for (const sys::MountEntry& mount : sys::read_mountinfo()) {
     if (mount.point == path) {
       keep_directory = true;
-    } else if (sys::is_within(mount.point, path)) {
+    } else if (sys::is_within(mount.point, path) && !is_in_kept(mount.point)) {
       throw sys::Error(fmt::format("cannot remove {}: {} is a mount point", path, mount.point),
                        "unmount it first; nothing was removed");
     }
@@ -235,10 +253,16 @@ void DataDir::destroy(bool keep_directory) && {
   // An empty file, so that a full volume can be removed too. The record goes last: it names the tenant.
   static_cast<void>(state_dir_.open_file(removal_mark, O_WRONLY | O_CREAT, 0600));
   state_dir_.sync();
-  remove_all_but(root_, {state_folder});
-  remove_all_but(state_dir_, {lock_file, removal_mark, identity_file});
+  kept.emplace_back(state_folder);
+  remove_all_but(root_, kept);
+  remove_all_but(state_dir_, {lock_file, removal_mark, std::string(identity_file), prior_entries_file});
   state_dir_.remove_tree(std::string(identity_file));
+  state_dir_.remove_tree(prior_entries_file);
   state_dir_.remove_tree(removal_mark);
+  if (is_shared) {
+    root_.remove_tree(std::string(state_folder));
+    return;
+  }
   if (keep_directory) {
     return;
   }

@@ -13,8 +13,11 @@ namespace ranchshim::tenants {
 // Taking the lock finishes or undoes a restore that was killed.
 class DataDir {
  public:
+  using Term = sys::FileLock::Term;
+
   // Nothing where ranchshim has never used the directory; then it changes nothing.
-  static std::optional<DataDir> lock_existing(const sys::Path& path);
+  // A start waits for a lock that is brief.
+  static std::optional<DataDir> lock_existing(const sys::Path& path, Term term = Term::indefinite);
   // Makes the directory and its .ranchshim folder where they are missing.
   static DataDir create(const sys::Path& path);
   // For those who read a directory without its lock. True where a restore's swap had to be finished.
@@ -22,6 +25,8 @@ class DataDir {
 
   // Whether anyone holds the lock, in whichever container.
   static bool is_locked(const sys::Path& path);
+  // Nothing where nobody holds it, or the directory is out of reach.
+  static std::optional<Term> find_lock(const sys::Path& path);
 
   [[nodiscard]] const sys::Dir& root() const { return root_; }
   [[nodiscard]] const sys::Dir& state_dir() const { return state_dir_; }
@@ -35,12 +40,13 @@ class DataDir {
   // Makes the folders that the mounts need, and empties those that last for one run. That can take long.
   // Refuses where the mounts would lead to another directory than this one.
   void prepare(const MountPlan& mounts) const;
-  // Deletes everything, and the directory too unless `keep_directory` is set or it is a mount point.
-  void destroy(bool keep_directory) &&;
+  // Deletes all but the entries named in `kept`. The directory goes too, unless some are kept, or
+  // `keep_directory` is set, or it is a mount point.
+  void destroy(bool keep_directory, std::vector<std::string> kept = {}) &&;
 
  private:
   void require_at(const sys::Path& path) const;
-  DataDir(sys::Dir root, sys::Dir state_dir);
+  DataDir(sys::Dir root, sys::Dir state_dir, Term term = Term::indefinite);
 
   sys::Dir root_;
   sys::Dir state_dir_;

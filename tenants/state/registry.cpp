@@ -6,10 +6,13 @@
 #include <map>
 
 #include "sys/files.h"
+#include "sys/retry.h"
 #include "sys/text.h"
 #include "tenants/name.h"
 #include "tenants/places.h"
+#include "tenants/state/data_dir.h"
 #include "tenants/state/exit_log.h"
+#include "tenants/state/locations.h"
 #include "tenants/state/runtime_entry.h"
 
 namespace ranchshim::tenants {
@@ -98,6 +101,13 @@ std::vector<Status> all_tenants() {
       by_name.emplace(name, std::move(*status));
     }
   }
+  for (const std::string& name : names_with_location()) {
+    const auto data_dir = by_name.contains(name) ? std::nullopt : noted_location(name);
+    if (const auto identity = data_dir ? peek_identity(*data_dir) : std::nullopt;
+        identity && identity->name == name) {
+      by_name.emplace(name, as_stored(*identity, *data_dir));
+    }
+  }
   std::vector<StoredTenant> stored = tenants_stored_in(default_data_parent);
   std::stable_partition(stored.begin(), stored.end(), [](const StoredTenant& tenant) {
     return tenant.data_dir.filename() == tenant.identity.name;
@@ -135,14 +145,21 @@ void require_no_copy(const Status& tenant) {
 }
 
 Status find_running_tenant(const std::optional<std::string>& name) {
-  if (name) {
-    return named(*name);
+  std::vector<Status> tenants = name ? std::vector{named(*name)} : all_tenants();
+  const auto is_stopped = [](const Status& tenant) { return tenant.state == State::stopped; };
+  if (!std::ranges::all_of(tenants, is_stopped)) {
+    std::erase_if(tenants, is_stopped);
   }
-  const std::vector<Status> tenants = all_tenants();
-  std::vector<Status> running;
-  std::copy_if(tenants.begin(), tenants.end(), std::back_inserter(running),
-               [](const Status& tenant) { return tenant.state != State::stopped; });
-  return only_one(running.empty() ? tenants : running);
+  Status tenant = only_one(tenants);
+  // A launcher makes its runtime entry again soon after that is deleted.
+  for (sys::Retry retry(std::chrono::seconds(3)); has_unseen_launcher(tenant) && retry.wait();) {
+    tenant = known_at_runtime(tenant.name).value_or(tenant);
+  }
+  return tenant;
+}
+
+bool has_unseen_launcher(const Status& tenant) {
+  return tenant.state == State::stopped && DataDir::find_lock(tenant.data_dir) == DataDir::Term::indefinite;
 }
 
 }  // namespace ranchshim::tenants

@@ -21,5 +21,8 @@ void require_no_copy(const Status& tenant);
 
 // As find_tenant, but with no name the only running tenant will do.
 Status find_running_tenant(const std::optional<std::string>& name);
+// Whether a tenant that shows as stopped has a launcher all the same: in another container, or one whose
+// runtime entry was deleted.
+bool has_unseen_launcher(const Status& tenant);
 
 }  // namespace ranchshim::tenants

@@ -9,6 +9,7 @@
 
 #include "sys/files.h"
 #include "tenants/places.h"
+#include "tenants/state/locations.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -50,6 +51,16 @@ void remove_entry(const sys::Dir& entry) noexcept {
     ::unlinkat(entry.fd(), file, 0);
   }
   ::rmdir(entry.path().c_str());
+}
+
+// All that is certain is that a launcher has the name.
+Status with_unreadable_status(const std::string& name, const sys::Error& error) {
+  const sys::Path data_dir = noted_location(name).value_or(sys::real_path(default_data_parent) / name);
+  Status status = Status::of(peek_identity(data_dir).value_or(Identity{}), data_dir);
+  status.name = name;
+  status.state = State::starting;
+  status.waiting = {error.what(), error.hint()};
+  return status;
 }
 
 // The launcher is gone, whatever it wrote last.
@@ -125,22 +136,30 @@ std::vector<std::string> runtime_names() {
 }
 
 std::optional<Status> read_runtime_status(const std::string& name) {
-  const auto entry = open_for_reading(tenants_folder() / name);
-  if (!entry) {
-    return std::nullopt;
-  }
-  while (true) {
-    const bool was_live = sys::is_locked(*entry, live_file);
-    const auto text = entry->read_if_exists(status_file);
-    if (!text) {
-      return std::nullopt;
+  bool was_live = false;
+  try {
+    const auto entry = open_for_reading(tenants_folder() / name);
+    while (entry) {
+      was_live = sys::is_locked(*entry, live_file);
+      const auto text = entry->read_if_exists(status_file);
+      if (!text) {
+        break;
+      }
+      // Where a launcher came or went meanwhile, there is no telling whose text this is.
+      if (sys::is_locked(*entry, live_file) == was_live) {
+        Status status = parse_status(*text, entry->path() / status_file);
+        return was_live ? status : as_stopped(std::move(status));
+      }
     }
-    // Where a launcher came or went meanwhile, there is no telling whose text this is.
-    if (sys::is_locked(*entry, live_file) == was_live) {
-      Status status = parse_status(*text, entry->path() / status_file);
-      return was_live ? status : as_stopped(std::move(status));
+  } catch (const sys::Error& error) {
+    if (error.code() == EACCES) {
+      throw;
+    }
+    if (was_live) {
+      return with_unreadable_status(name, error);
     }
   }
+  return std::nullopt;
 }
 
 std::optional<sys::Channel> connect_to_launcher(const std::string& name) {

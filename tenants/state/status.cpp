@@ -11,18 +11,17 @@ namespace {
 constexpr auto state_names = std::to_array<std::string_view>(
     {"queued", "starting", "ready", "unhealthy", "backoff", "stopping", "stopped"});
 
+// Launchers of other releases share the node, so a word or a field that is missing or new is no error.
 template <typename Enum>
-Enum named(const Json& name, std::span<const std::string_view> names) {
+Enum named(const Json& name, std::span<const std::string_view> names, Enum unknown) {
   const auto found = std::find(names.begin(), names.end(), name.get<std::string>());
-  if (found == names.end()) {
-    throw sys::Error(fmt::format("{} is not known", dump_line(name)));
-  }
-  return static_cast<Enum>(found - names.begin());
+  return found == names.end() ? unknown : static_cast<Enum>(found - names.begin());
 }
 
 template <typename Value>
-std::optional<Value> optional_of(const Json& json) {
-  return json.is_null() ? std::nullopt : std::optional(json.get<Value>());
+std::optional<Value> optional_of(const Json& json, const char* field) {
+  const auto found = json.find(field);
+  return found == json.end() || found->is_null() ? std::nullopt : std::optional(found->get<Value>());
 }
 
 Json unless_empty(const std::string& text) {
@@ -37,10 +36,10 @@ Json json_of(const Exit& exit) {
 
 Exit exit_of(const Json& json) {
   return {.status = json.at("status"),
-          .cause = named<Cause>(json.at("cause"), cause_names),
+          .cause = named<Cause>(json.at("cause"), cause_names, Cause::exited),
           .detail = json.at("detail"),
-          .remedy = optional_of<std::string>(json.at("remedy")).value_or(""),
-          .time = optional_of<std::string>(json.at("time")).value_or(""),
+          .remedy = optional_of<std::string>(json, "remedy").value_or(""),
+          .time = optional_of<std::string>(json, "time").value_or(""),
           .was_unasked = json.value("failed", false)};
 }
 
@@ -66,34 +65,33 @@ Json json_of(const Status& status) {
 }
 
 netns::Publication publication_of(const Json& json) {
-  const auto host_ip = optional_of<std::string>(json.at("host_ip"));
+  const auto host_ip = optional_of<std::string>(json, "host_ip");
   return {json.at("name"), netns::parse_protocol(json.at("protocol").get<std::string>()), json.at("port"),
-          optional_of<netns::Port>(json.at("host_port")),
+          optional_of<netns::Port>(json, "host_port"),
           host_ip ? std::optional(netns::parse_address(*host_ip)) : std::nullopt};
 }
 
 Status status_of(const Json& json) {
   Status status;
   status.name = json.at("name");
-  status.state = named<State>(json.at("state"), state_names);
-  status.pid = optional_of<pid_t>(json.at("pid"));
-  status.launcher_pid = optional_of<pid_t>(json.at("launcher_pid"));
+  status.state = named<State>(json.at("state"), state_names, State::starting);
+  status.pid = optional_of<pid_t>(json, "pid");
+  status.launcher_pid = optional_of<pid_t>(json, "launcher_pid");
   status.address = netns::parse_address(json.at("address").get<std::string>());
-  status.hostname = json.at("hostname");
-  status.profile = json.at("profile");
+  status.hostname = json.value("hostname", "");
+  status.profile = json.value("profile", "");
   status.data_dir = json.at("data_dir").get<std::string>();
-  if (const auto range = optional_of<std::string>(json.at("port_range"))) {
+  if (const auto range = optional_of<std::string>(json, "port_range")) {
     status.range = netns::parse_port_range(*range);
   }
   std::transform(json.at("ports").begin(), json.at("ports").end(), std::back_inserter(status.ports),
                  publication_of);
-  status.restarts = json.at("restarts");
-  if (!json.at("last_exit").is_null()) {
+  status.restarts = json.value("restarts", std::uint64_t{0});
+  if (!json.value("last_exit", Json()).is_null()) {
     status.last_exit = exit_of(json.at("last_exit"));
   }
-  // An older launcher does not write it.
   if (const Json wait = json.value("waiting", Json()); !wait.is_null()) {
-    status.waiting = {wait.at("detail"), optional_of<std::string>(wait.at("remedy")).value_or("")};
+    status.waiting = {wait.at("detail"), optional_of<std::string>(wait, "remedy").value_or("")};
   }
   return status;
 }
@@ -147,8 +145,9 @@ Status parse_status(std::string_view json, const sys::Path& file) {
   try {
     return status_of(Json::parse(json));
   } catch (const std::exception& error) {
-    throw sys::Error(fmt::format("cannot read {}: {}", file, error.what()),
-                     "delete it; a launcher writes it anew");
+    throw sys::Error(
+        fmt::format("cannot read {}: {}", file, error.what()),
+        "use the release of ranchshim that wrote it; or delete it, and its launcher writes it anew");
   }
 }
 

@@ -20,7 +20,7 @@ constexpr const char* old_tree = "old";
 
 bool stays(const sys::Path& relative) {
   return relative == state_folder || relative == lock_path || relative == restore_folder ||
-         relative == lost_and_found || relative == mount_point_mark ||
+         relative == logs_folder || relative == lost_and_found || relative == mount_point_mark ||
          relative == sys::Path(state_folder) / identity_file;
 }
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.profiles import generated_settings, idle_tenant, install_program, plan_of
+from support.supervision import wait_state
 
 pytestmark = pytest.mark.heavy
 
@@ -175,3 +176,18 @@ def test_an_empty_string_means_the_default(node):
     install_program(node, "k3s", "true")
     plan = plan_of(node.tenant("acme", toml, None))
     assert (plan["health"]["checks"], plan["notices"]) == (["https://127.0.0.1:6443/readyz"], [])
+
+
+def test_files_that_are_added_while_a_launcher_runs_reach_the_next_start(node):
+    node.path("/srv/settings/config.yaml.d").mkdir(parents=True)
+    toml = "lifecycle.restart = 'always'\nstorage.mounts = [{ source = '/srv/settings', target = '/etc/rancher/k3s' }]"
+    tenant = idle_tenant(node, "k3s", toml).start().wait_ready()
+    node.write("/srv/settings/registries.yaml", "mirrors: {}\n")
+    node.write("/srv/settings/config.yaml.d/10-label.yaml", "node-label: [a=b]\n")
+
+    node.sh(f"kill -9 $(pgrep -P {tenant.status()['pid']})")
+
+    wait_state(tenant, "ready", restarts=1)
+    assert (
+        tenant.sh("cd /etc/rancher/k3s; cat registries.yaml config.yaml.d/10-*") == "mirrors: {}\nnode-label: [a=b]\n"
+    )

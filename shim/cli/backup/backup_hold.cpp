@@ -1,5 +1,6 @@
 #include "shim/cli/backup/backup_hold.h"
 
+#include "shim/cli/launcher_client.h"
 #include "shim/runtime/log.h"
 #include "shim/runtime/messages.h"
 #include "tenants/distro/volume.h"
@@ -10,12 +11,12 @@ namespace {
 
 // Nothing where the launcher has exited instead.
 std::optional<sys::Channel> request_hold(const std::string& name) {
-  auto launcher = tenants::connect_to_launcher(name);
+  auto launcher = reach_launcher(name);
   if (!launcher || !send(*launcher, message::Hold{})) {
     return std::nullopt;
   }
   log::info("stopping the workload for the copy");
-  const auto answer = receive(*launcher);
+  const auto answer = await_answer(*launcher, name);
   if (answer && std::holds_alternative<message::Failed>(answer->message)) {
     std::get<message::Failed>(answer->message).raise();
   }
@@ -31,10 +32,16 @@ BackupHold::BackupHold(const tenants::Status& tenant, bool may_stop) {
       throw sys::Error("it is running, and a copy of a live etcd is not consistent",
                        "add --stop, which stops the workload for the copy and then starts it again");
     }
+    // While `up` waits to replace a launcher, nobody holds the lock.
+    if (tenant.launcher_pid && !tenants::DataDir::find_lock(tenant.data_dir) && reach_launcher(tenant.name)) {
+      throw sys::Error(
+          fmt::format("{} is not the directory that the running tenant writes to", tenant.data_dir),
+          fmt::format("put that directory back; ranchshim status {} says where it is", tenant.name));
+    }
     launcher_ = request_hold(tenant.name);
   }
   if (!launcher_) {
-    locked_ = tenants::DataDir::lock_existing(tenant.data_dir);
+    locked_ = tenants::DataDir::lock_existing(tenant.data_dir, tenants::DataDir::Term::brief);
     if (!locked_) {
       throw sys::Error(fmt::format("{} holds no tenant", tenant.data_dir),
                        "name its directory with --data-dir");

@@ -5,9 +5,9 @@
 
 #include "shim/cli/commands/commands.h"
 #include "shim/cli/commands/pseudo_terminal.h"
+#include "shim/cli/launcher_client.h"
 #include "shim/runtime/messages.h"
 #include "tenants/state/registry.h"
-#include "tenants/state/runtime_entry.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -41,7 +41,7 @@ int exec(const ExecOptions& options, const std::vector<std::string>& command) {
     throw sys::Error("there is no command to run", R"(give one after "--": ranchshim exec NAME -- sh)");
   }
   const std::string name = tenants::find_running_tenant(options.name).name;
-  const auto session = tenants::connect_to_launcher(name);
+  const auto session = reach_launcher(name);
   if (!session) {
     throw sys::Error(fmt::format("tenant \"{}\" is not running", name), "start it with ranchshim run");
   }

@@ -9,6 +9,7 @@
 #include "shim/runtime/log.h"
 #include "shim/runtime/privilege.h"
 #include "shim/runtime/scope.h"
+#include "shim/runtime/stderr_queue.h"
 #include "shim/sandbox/init.h"
 #include "sys/files.h"
 #include "sys/process.h"
@@ -69,8 +70,12 @@ int launch(const tenants::Config& config, const tenants::Host& host, const RunOp
     reexec_in_scope(tenants::name_of(config));
   }
 
-  LockedState state = lock_and_load_state(data_dir);
-  const tenants::DryRun tenant = tenants::dry_run(config, host, state.stored);
+  auto state = lock_and_load_state(data_dir);
+  if (!state) {
+    log::info("stopped");
+    return tenants::exit_status::success;
+  }
+  const tenants::DryRun tenant = tenants::dry_run(config, host, state->stored);
   preflight(tenant, home, host);
   tenants::require_no_foreign_user(data_dir, tenant.reservation.places());
   if (const auto& refusal = tenant.reservation.refusal) {
@@ -79,13 +84,15 @@ int launch(const tenants::Config& config, const tenants::Host& host, const RunOp
 
   // From here a signal waits for the supervisor. A PID 1 would otherwise lose it.
   sys::Fd signals = sys::catch_signals(handled_signals());
-  HeldReservation held(config, tenant.reservation, neighbours, std::move(state.data_dir), std::move(home));
+  sys::Loop loop;
+  const StderrQueue stderr_queue(loop, "whatever reads the launcher's stderr has stalled");
+  HeldReservation held(config, tenant.reservation, neighbours, std::move(state->data_dir), std::move(home));
   if (options.for_up && !report_reservation(tenants::Status::of(held.identity(), data_dir))) {
     return tenants::exit_status::success;
   }
   doctor::warn_of_host(tenant, host);
   const std::vector<sys::Fd> redirects = announce_redirects(held.reservation(), held.claims());
-  const Ending ending = supervise(config, host, held, std::move(signals));
+  const Ending ending = supervise(loop, config, host, held, std::move(signals));
   if (options.for_up) {
     report_ending(ending.was_asked_for);
   }

@@ -3,7 +3,6 @@
 #include "shim/runtime/print.h"
 #include "shim/runtime/table.h"
 #include "tenants/distro/volume.h"
-#include "tenants/state/data_dir.h"
 #include "tenants/state/exit_status.h"
 #include "tenants/state/registry.h"
 
@@ -57,7 +56,7 @@ std::string describe(const tenants::Status& tenant) {
 int status(const StatusOptions& options) {
   tenants::Status tenant = tenants::find_tenant(options.name, options.data_dir);
   tenant.etcd_dir = tenants::datastore_in(tenant.data_dir).etcd;
-  if (tenant.state == tenants::State::stopped && tenants::DataDir::is_locked(tenant.data_dir)) {
+  if (tenants::has_unseen_launcher(tenant)) {
     log::write(log::Level::warn, "no launcher here runs it, but its data directory is in use",
                "if it runs in another container, ask there");
   }

@@ -1,4 +1,5 @@
 #include "shim/cli/commands/commands.h"
+#include "shim/cli/launcher_client.h"
 #include "shim/runtime/log.h"
 #include "shim/runtime/messages.h"
 #include "tenants/state/exit_status.h"
@@ -8,9 +9,14 @@
 namespace ranchshim::shim {
 
 int stop(const StopOptions& options) {
-  const std::string name = tenants::find_running_tenant(options.name).name;
+  const tenants::Status tenant = tenants::find_running_tenant(options.name);
+  const std::string& name = tenant.name;
   log::set_tenant(name);
   tenants::set_stop_request(name, true);
+  if (tenants::has_unseen_launcher(tenant)) {
+    throw sys::Error("a launcher holds its data directory, but has no control socket here",
+                     "if it runs in another container, stop it there; otherwise send that launcher SIGTERM");
+  }
   const auto launcher = tenants::connect_to_launcher(name);
   if (!launcher) {
     log::info("it is not running");
@@ -18,7 +24,7 @@ int stop(const StopOptions& options) {
   }
   send(*launcher, message::Stop{});
   // The launcher holds the connection until it exits, which is after it has let go of everything.
-  while (launcher->receive()) {
+  while (await_answer(*launcher, name)) {
   }
   return tenants::exit_status::success;
 }
