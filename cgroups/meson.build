@@ -11,6 +11,7 @@ cgroups_lib = static_library(
   'load.cpp',
   'meter.cpp',
   'oom_notifier.cpp',
+  'resize.cpp',
   'settings.cpp',
   'tree.cpp',
   implicit_include_directories: false,

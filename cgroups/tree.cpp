@@ -7,8 +7,10 @@
 
 #include "cgroups/control.h"
 #include "cgroups/meter.h"
+#include "cgroups/resize.h"
 #include "cgroups/settings.h"
 #include "sys/mounts.h"
+#include "sys/text.h"
 
 namespace ranchshim::cgroups {
 namespace {
@@ -40,6 +42,21 @@ void remove_all(std::vector<Claim>& claims) {
   for (Claim& claim : claims) {
     claim.remove(retry);
   }
+}
+
+const Claim& freezer_among(const std::vector<Claim>& claims) {
+  auto found =
+      std::ranges::find_if(claims, [](const Claim& claim) { return claim.hierarchy().has("freezer"); });
+  if (found == claims.end()) {
+    found = std::ranges::find_if(claims, [](const Claim& claim) {
+      return claim.hierarchy().unified && claim.dir().stat("cgroup.freeze");
+    });
+  }
+  if (found == claims.end()) {
+    throw sys::Error("cannot pause the tenant: this kernel's cgroups have no freezer",
+                     "mount the v1 freezer, or use Linux 5.2 or later");
+  }
+  return *found;
 }
 
 // As distributions do it: "cpu,cpuacct" with a symlink for each, and "name=systemd" at "systemd".
@@ -138,6 +155,34 @@ void Tree::mount_inside() const {
       mount_v1(claim.hierarchy(), parent);
     }
   }
+}
+
+void Tree::change_limits(const Home& home, const Limits& from, const Limits& to) const {
+  try {
+    rewrite_limits(home, claims_, from, to);
+  } catch (const sys::Error& error) {
+    try {
+      rewrite_limits(home, claims_, to, from);
+    } catch (const sys::Error&) {
+      throw error;  // the same obstacle, most likely
+    }
+    throw;
+  }
+}
+
+void Tree::set_frozen(bool frozen) const {
+  const Claim& claim = freezer_among(claims_);
+  if (claim.hierarchy().unified) {
+    claim.dir().write("cgroup.freeze", frozen ? "1" : "0");
+  } else {
+    claim.dir().write("freezer.state", frozen ? "FROZEN" : "THAWED");
+  }
+}
+
+bool Tree::is_frozen() const {
+  const Claim& claim = freezer_among(claims_);
+  return claim.hierarchy().unified ? parse_field(read_control(claim.dir(), "cgroup.events"), "frozen") == 1U
+                                   : sys::trim(read_control(claim.dir(), "freezer.state")) == "FROZEN";
 }
 
 void Tree::thaw() const noexcept {

@@ -44,6 +44,13 @@ class Tree {
   // For init, after enter(): builds /sys/fs/cgroup on a fresh sysfs.
   void mount_inside() const;
 
+  // For a running tenant. On a failure the old limits are put back.
+  void change_limits(const Home& home, const Limits& from, const Limits& to) const;
+
+  // The kernel takes a moment to stop every process. What the tenant has frozen itself stays so.
+  void set_frozen(bool frozen) const;
+  [[nodiscard]] bool is_frozen() const;
+
   // Call it before killing init: on v1 a frozen process does not die, and init waits for it.
   void thaw() const noexcept;
   [[nodiscard]] Usage usage() const;

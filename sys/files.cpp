@@ -45,6 +45,13 @@ Fd make_memory_file(const char* name) {
   return Fd(check(::memfd_create(name, MFD_CLOEXEC), "create a memory file"));
 }
 
+Fd make_memory_file(const char* name, std::string_view content) {
+  Fd file = make_memory_file(name);
+  write_all(file.get(), content, "a memory file");
+  ::lseek(file.get(), 0, SEEK_SET);
+  return file;
+}
+
 std::optional<struct stat> stat_path(const Path& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) < 0) {

@@ -22,6 +22,8 @@ void write_file(const Path& path, std::string_view data);
 // A file that is only in memory. `name` is what /proc shows.
 Fd make_memory_file(const char* name);
 
+// One that holds `content`, and is ready to be read. It carries what is too large for a packet.
+Fd make_memory_file(const char* name, std::string_view content);
 // Nothing where the path is missing or out of the caller's reach.
 std::optional<struct stat> stat_path(const Path& path);
 // Absolute, and free of symlinks as far as the path exists and can be seen.

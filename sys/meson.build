@@ -4,6 +4,7 @@ sys_lib = static_library(
   'channel.cpp',
   'directory.cpp',
   'directory_watch.cpp',
+  'disk_usage.cpp',
   'events.cpp',
   'fd.cpp',
   'file_rights.cpp',

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <set>
 
+#include <sys/auxv.h>
 #include "sys/directory.h"
 #include "sys/error.h"
 #include "sys/files.h"
@@ -192,6 +193,16 @@ std::size_t file_limit() {
   rlimit limit{};
   check(::getrlimit(RLIMIT_NOFILE, &limit), "read the limit on open files");
   return limit.rlim_cur;
+}
+
+bool is_alive(pid_t pid) {
+  return link_target(fmt::format("/proc/{}/ns/mnt", pid)).has_value();
+}
+
+std::string program_path() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr,cppcoreguidelines-pro-type-reinterpret-cast)
+  const Path given = reinterpret_cast<const char*>(::getauxval(AT_EXECFN));
+  return given.is_absolute() && !is_within(given, "/proc") ? given : real_path("/proc/self/exe");
 }
 
 std::vector<std::string> read_cmdline() {

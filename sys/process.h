@@ -84,6 +84,12 @@ rlimit raise_file_limit();
 // The soft one.
 std::size_t file_limit();
 
+// Whether the process exists, and is no zombie.
+bool is_alive(pid_t pid);
+
+// The path by which this program was executed. After an upgrade the new one is there.
+std::string program_path();
+
 // With the program's name. Some words may be empty.
 std::vector<std::string> read_cmdline();
 // The null-terminated array that exec takes. It points into `strings`.

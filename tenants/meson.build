@@ -5,6 +5,7 @@ crypto_dep = dependency('libcrypto', version: '>= 3.0')
 
 tenants_lib = static_library(
   'tenants',
+  'config/changes.cpp',
   'config/concealment.cpp',
   'config/document.cpp',
   'config/files.cpp',
@@ -50,6 +51,7 @@ tenants_lib = static_library(
   'distro/start_findings.cpp',
   'distro/tenant_view.cpp',
   'distro/unfit_settings.cpp',
+  'distro/upgrade.cpp',
   'distro/user_files.cpp',
   'distro/version.cpp',
   'distro/volume.cpp',
@@ -75,6 +77,7 @@ tenants_lib = static_library(
   'state/exit_log.cpp',
   'state/id_range.cpp',
   'state/identity.cpp',
+  'state/last_backup.cpp',
   'state/locations.cpp',
   'state/prior_entries.cpp',
   'state/registry.cpp',

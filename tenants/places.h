@@ -10,6 +10,8 @@ inline constexpr std::string_view data_mount_point = "/var/lib/rancher";
 // Holds the data directories of tenants that name none.
 inline constexpr std::string_view default_data_parent = "/var/lib/ranchshim";
 inline constexpr std::string_view default_runtime_dir = "/run/ranchshim";
+// Where the unit reads tenant files, and `create` writes them.
+inline constexpr std::string_view default_config_dir = "/etc/ranchshim";
 inline constexpr std::string_view default_name = "default";
 
 // Relative to a data directory.
@@ -21,6 +23,8 @@ inline constexpr std::string_view restore_folder = ".ranchshim/restore";
 inline constexpr std::string_view mount_point_mark = ".ranchshim-mount-point";
 inline constexpr std::string_view lost_and_found = "lost+found";
 inline constexpr std::string_view logs_folder = ".ranchshim/logs";
+inline constexpr std::string_view running_mark_path = ".ranchshim/running";
+inline constexpr std::string_view last_backup_path = ".ranchshim/last-backup";
 inline constexpr std::string_view private_folder = ".ranchshim/private";
 inline constexpr std::string_view scratch_folder = ".ranchshim/scratch";
 

@@ -90,7 +90,7 @@ std::string synopsis(const shim::CommandGrammar& command) {
       text += option.repeats ? "..." : "";
     }
   }
-  return text + (command.runs_a_workload ? R"( \-\- \fICOMMAND\fR...)" : "") + '\n';
+  return text + (command.takes_command ? R"( \-\- \fICOMMAND\fR...)" : "") + '\n';
 }
 
 std::string section(const shim::CommandGrammar& command, const std::vector<shim::OptionGrammar>& common) {

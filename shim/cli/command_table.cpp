@@ -19,6 +19,11 @@ void add_json(CLI::App& app, bool& json) {
   app.add_flag("--json", json, "Print JSON, for scripts");
 }
 
+CLI::Option* add_assignments(CLI::App& app, const char* flag, std::vector<std::string>& assignments,
+                             const char* summary) {
+  return app.add_option(flag, assignments, summary)->type_name("KEY=VALUE")->allow_extra_args(false);
+}
+
 Action declare_run(CLI::App& app) {
   auto options = std::make_shared<RunOptions>();
   app.add_option("-c,--config", options->file, "The tenant file")
@@ -26,9 +31,9 @@ Action declare_run(CLI::App& app) {
       ->envname("RANCHSHIM_CONFIG");
   app.add_option("--name", options->name, "The tenant's name")->type_name("NAME");
   add_data_dir(app, options->data_dir);
-  app.add_option("--set", options->assignments, "Override a key of the tenant file; may be repeated")
-      ->type_name("KEY=VALUE")
-      ->allow_extra_args(false);
+  add_assignments(app, "--set", options->assignments, "Override a key of the tenant file; may be repeated");
+  add_assignments(app, "--default", options->defaults,
+                  "Set a key unless the tenant file does; may be repeated");
   app.add_flag("--for-up", options->for_up)->group("");  // hidden: only `up` passes it
   return [options](const Words& command) { return run(*options, command); };
 }
@@ -47,6 +52,10 @@ Action declare_logs(CLI::App& app) {
   add_name(app, options->name);
   add_data_dir(app, options->data_dir);
   app.add_flag("-f,--follow", options->follow, "Keep printing, across restarts");
+  app.add_option("-n,--tail", options->tail, "Begin with the last N lines")
+      ->check(CLI::Range(0, 1'000'000'000).description(""))
+      ->type_name("N");
+  app.add_flag("-t,--timestamps", options->timestamps, "Put the time, in UTC, before each line");
   return [options](const Words&) { return logs(*options); };
 }
 
@@ -99,6 +108,50 @@ Action declare_stop(CLI::App& app) {
   return [options](const Words&) { return stop(*options); };
 }
 
+Action declare_create(CLI::App& app) {
+  auto options = std::make_shared<CreateOptions>();
+  app.add_option("NAME", options->name, "The new tenant")->type_name("")->required();
+  add_assignments(app, "--set", options->assignments, "A key for its tenant file; may be repeated");
+  app.add_option("--dir", options->directory, "Where to write the file; default: /etc/ranchshim")
+      ->type_name("DIR");
+  return [options](const Words& command) { return create(*options, command); };
+}
+
+Action declare_start(CLI::App& app) {
+  auto options = std::make_shared<StartOptions>();
+  add_name(app, options->name);
+  return [options](const Words&) { return start(*options); };
+}
+
+Action declare_restart(CLI::App& app) {
+  auto options = std::make_shared<RestartOptions>();
+  add_name(app, options->name);
+  app.add_flag("--fresh", options->fresh, "Make new namespaces, which restarts its pods too");
+  return [options](const Words&) { return restart(*options); };
+}
+
+Action declare_reload(CLI::App& app) {
+  auto options = std::make_shared<ReloadOptions>();
+  app.add_option("NAME", options->name, "The tenant; default: every one")->type_name("");
+  return [options](const Words&) { return reload(*options); };
+}
+
+Action declare_update(CLI::App& app) {
+  auto options = std::make_shared<UpdateOptions>();
+  add_name(app, options->name);
+  add_assignments(app, "--set", options->assignments, "A limit, or none to lift it; may be repeated")
+      ->required();
+  return [options](const Words&) { return update(*options); };
+}
+
+Action declare_stats(CLI::App& app) {
+  auto options = std::make_shared<StatsOptions>();
+  add_json(app, options->json);
+  app.add_flag("--prometheus", options->prometheus, "Print every tenant's metrics, for a textfile collector")
+      ->excludes("--json");
+  return [options](const Words&) { return stats(*options); };
+}
+
 Action declare_kubeconfig(CLI::App& app) {
   auto options = std::make_shared<KubeconfigOptions>();
   add_name(app, options->name);
@@ -119,7 +172,15 @@ Action declare_backup(CLI::App& app) {
   auto options = std::make_shared<BackupOptions>();
   add_name(app, options->name);
   add_data_dir(app, options->data_dir);
-  app.add_option("--to", options->to, "The .tar.zst to write; - is stdout")->type_name("FILE")->required();
+  app.add_option("--to", options->to, "The .tar.zst to write, or a directory for it; - is stdout")
+      ->type_name("FILE")
+      ->required();
+  app.add_option("--keep", options->keep,
+                 "Then delete all but the tenant's N latest backups in that directory")
+      ->check(CLI::Range(1U, 1'000'000U).description(""))
+      ->type_name("N");
+  app.add_flag("--all", options->all, "Back up every tenant, into that directory")
+      ->excludes("NAME", "--data-dir");
   app.add_flag("--stop", options->stop, "Stop a running workload for the copy, then start it again");
   return [options](const Words&) { return backup(*options); };
 }
@@ -146,11 +207,15 @@ constexpr auto commands = std::to_array<Command>({
      "  ranchshim run -- entrypoint.sh\n"
      "  ranchshim run -c /etc/ranchshim/acme.toml\n"
      "  ranchshim run --name acme --set resources.memory=2Gi -- k3s server",
-     declare_run, true},
+     declare_run, true, true},
     {"up", "Run every tenant of some files, in the foreground; SIGHUP reads them again",
      "  ranchshim up /etc/ranchshim\n"
      "  ranchshim up acme.toml globex.toml --max-log-size 8Mi",
      declare_up},
+    {"create", "Write a tenant file, start the tenant, and wait until it is ready; the default is k3s server",
+     "  ranchshim create acme\n"
+     "  ranchshim create acme --set resources.memory=2Gi -- k3s server --cluster-init",
+     declare_create, true},
     {"check", "Validate tenant files, also against each other, and print their plans",
      "  ranchshim check acme.toml\n"
      "  ranchshim check /etc/ranchshim --json",
@@ -168,14 +233,33 @@ constexpr auto commands = std::to_array<Command>({
      "  ranchshim status acme\n"
      "  ranchshim status --data-dir /srv/acme --json",
      declare_status},
+    {"stats", "Show what the tenants use; on a terminal, until Ctrl-C",
+     "  ranchshim stats\n"
+     "  ranchshim stats --json | jq '.[] | {name, memory_bytes}'\n"
+     "  ranchshim stats --prometheus > ranchshim.prom",
+     declare_stats},
     {"exec", "Run a command inside a tenant",
      "  ranchshim exec acme -- sh\n"
      "  ranchshim exec -- kubectl get nodes",
-     declare_exec, true},
+     declare_exec, true, true},
     {"logs", "Print the output of a tenant that up runs, or ran",
-     "  ranchshim logs acme | tail\n"
+     "  ranchshim logs acme --tail 20 --timestamps\n"
      "  ranchshim logs acme -f",
      declare_logs},
+    {"start", "Start a stopped tenant through up or systemd, and wait until it is ready",
+     "  ranchshim start acme", declare_start},
+    {"restart", "Restart a tenant's k3s, RKE2 or Rancher while its pods keep running",
+     "  ranchshim restart acme\n"
+     "  ranchshim restart acme --fresh",
+     declare_restart},
+    {"reload", "Apply the changes in tenant files, file by file",
+     "  ranchshim reload\n"
+     "  ranchshim reload acme",
+     declare_reload},
+    {"update", "Change a running tenant's limits at once",
+     "  ranchshim update acme --set resources.memory=4Gi --set resources.cpu=2\n"
+     "  ranchshim update acme --set resources.pids=none",
+     declare_update},
     {"stop", "Stop a tenant, and wait until it is gone", "  ranchshim stop acme", declare_stop},
     {"kubeconfig", "Print a running tenant's admin kubeconfig, for use from outside",
      "  ranchshim kubeconfig acme > acme.yaml\n"
@@ -186,7 +270,8 @@ constexpr auto commands = std::to_array<Command>({
      "  ranchshim certs --data-dir /srv/acme --json",
      declare_certs},
     {"backup", "Write a tenant's data and identity to one .tar.zst",
-     "  ranchshim backup acme --to /srv/backups/acme.tar.zst --stop\n"
+     "  ranchshim backup acme --to /srv/backups/acme.tar.zst\n"
+     "  ranchshim backup --all --to /srv/backups --keep 7\n"
      "  ranchshim backup --stop --to - | ssh vault 'cat >acme.tar.zst'",
      declare_backup},
     {"restore", "Verify a backup, and make it a stopped tenant's data",

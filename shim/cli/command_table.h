@@ -21,7 +21,8 @@ struct Command {
   const char* summary;
   const char* examples;
   Action (*declare)(CLI::App&);
-  // Such a command takes "-- COMMAND..." and exits with its status, so its own failures are 125.
+  bool takes_command = false;  // as "-- COMMAND..."
+  // Such a command exits with that one's status, so its own failures are 125.
   bool runs_a_workload = false;
 };
 

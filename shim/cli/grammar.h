@@ -21,7 +21,7 @@ struct CommandGrammar {
   std::string summary;
   std::string examples;
   std::vector<OptionGrammar> options;
-  bool runs_a_workload = false;
+  bool takes_command = false;
 };
 
 struct Grammar {

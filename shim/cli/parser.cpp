@@ -73,7 +73,7 @@ class CommandLine {
       parser.footer(fmt::format("Examples:\n{}", command.examples));
       actions_.push_back(command.declare(parser));
       add_log_options(parser);
-      if (command.runs_a_workload) {
+      if (command.takes_command) {
         parser.formatter(std::make_shared<WorkloadUsage>());
       }
     }
@@ -98,7 +98,7 @@ class CommandLine {
     if (chosen() == nullptr) {
       return usage_error("no command was given");
     }
-    if (has_dashes && !chosen()->runs_a_workload) {
+    if (has_dashes && !chosen()->takes_command) {
       return usage_error(fmt::format("{} takes nothing after \"--\"", chosen()->name));
     }
     log::configure(log_level_, log_format_ == "json" ? log::Format::json : log::Format::text);
@@ -113,7 +113,7 @@ class CommandLine {
     Grammar grammar{RANCHSHIM_VERSION, app_.get_description(), options_of(app_), {}};
     for (const Command& command : commands_) {
       grammar.commands.push_back({command.name, command.summary, command.examples,
-                                  options_of(*app_.get_subcommand(command.name)), command.runs_a_workload});
+                                  options_of(*app_.get_subcommand(command.name)), command.takes_command});
     }
     return grammar;
   }
@@ -147,7 +147,7 @@ class CommandLine {
     }
     if (chosen() != nullptr) {
       return fmt::format("unexpected argument \"{}\"{}", extras.front(),
-                         chosen()->runs_a_workload ? ": put \"--\" before the command" : "");
+                         chosen()->takes_command ? ": put \"--\" before the command" : "");
     }
     std::vector<std::string_view> names;
     std::transform(commands_.begin(), commands_.end(), std::back_inserter(names),

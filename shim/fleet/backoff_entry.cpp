@@ -28,14 +28,14 @@ void BackoffEntry::hold(tenants::Status status) {
   control_.reset();
   entry_.emplace(claims_.name);
   control_.emplace(loop_, entry_->control_socket(),
-                   [this](Delivery& request, sys::Channel& caller) { answer(request, caller); });
+                   [this](Delivery& request, sys::Channel& caller) { serve(request, caller); });
   status.state = tenants::State::backoff;
   status.waiting = reason_;
   entry_->publish(status);
 }
 
 // A backup's Hold gets no answer. The backup then locks the data itself, as that of a stopped tenant.
-void BackoffEntry::answer(const Delivery& request, sys::Channel& caller) {
+void BackoffEntry::serve(const Delivery& request, sys::Channel& caller) {
   if (std::holds_alternative<message::Exec>(request.message)) {
     throw sys::Error(fmt::format("tenant \"{}\" is not running: its state is backoff", claims_.name),
                      "wait until it has started");

@@ -21,7 +21,7 @@ class BackoffEntry {
  private:
   void keep_held();
   void hold(tenants::Status status);
-  void answer(const Delivery& request, sys::Channel& caller);
+  void serve(const Delivery& request, sys::Channel& caller);
 
   sys::Loop& loop_;
   tenants::Status claims_;

@@ -3,24 +3,12 @@
 #include <set>
 
 #include "shim/launcher/preflight.h"
-#include "tenants/config/document.h"
 #include "tenants/distro/ports.h"
 #include "tenants/spec/fleet.h"
 #include "tenants/state/data_dir.h"
 
 namespace ranchshim::shim {
 namespace {
-
-// Each text comes with its length, so no two values are spelt alike.
-std::string fingerprint_of(const tenants::Value& value) {
-  std::vector<std::string> items;
-  std::transform(value.items.begin(), value.items.end(), std::back_inserter(items), fingerprint_of);
-  if (value.kind == tenants::Value::Kind::table) {
-    std::sort(items.begin(), items.end());
-  }
-  return fmt::format("{} {}:{} {}:{} [{}]", static_cast<int>(value.kind), value.name.size(), value.name,
-                     value.text.size(), value.text, fmt::join(items, ","));
-}
 
 tenants::Status foreseen_claims(const tenants::Reservation& reservation) {
   tenants::Status claims;
@@ -66,7 +54,7 @@ DesiredTenant vetted_spec(const tenants::DryRun& dry_run, const cgroups::Home& h
   return {.name = dry_run.reservation.name,
           .file = config.file.value(),
           .text = config.text,
-          .fingerprint = fingerprint_of(tenants::parse_document(config.text, config.file.value())),
+          .fingerprints = config.fingerprints,
           .data_dir = dry_run.reservation.storage.data_dir,
           .claims = foreseen_claims(dry_run.reservation),
           .health_port = config.health.listen ? std::optional(config.health.listen->port) : std::nullopt,
@@ -93,18 +81,24 @@ tenants::Neighbours reservations(const std::vector<tenants::DryRun>& dry_runs) {
 }
 
 void fill(DesiredState& desired, const std::vector<sys::Path>& paths, const cgroups::Home& home,
-          const tenants::FileListener& on_file) {
+          const tenants::FileListener& on_file, const std::set<tenants::Fingerprints>& running) {
   const tenants::Host host = tenants::Host::observe().for_many();
-  tenants::Fleet fleet = tenants::check_fleet(paths, host, on_file);
+  tenants::Fleet fleet = tenants::check_files(paths, host, on_file, [&](const tenants::Config& config) {
+    return running.contains(config.fingerprints);
+  });
   desired.errors = std::move(fleet.errors);
   for (const tenants::DryRun& dry_run : fleet.tenants) {
     on_file(dry_run.config.file.value());
     try {
       desired.tenants.emplace(dry_run.reservation.name, vetted_spec(dry_run, home, host));
     } catch (const sys::Error& error) {
-      desired.errors.push_back(dry_run.config.origins.locate(error).at(dry_run.config.file.value()));
+      const sys::Path& file = dry_run.config.file.value();
+      desired.errors.push_back({file, dry_run.config.origins.locate(error).at(file)});
     }
   }
+  std::ranges::copy_if(paths, std::back_inserter(desired.empty_directories), [&](const sys::Path& path) {
+    return tenants::tenant_files({&path, 1}, on_file).empty();
+  });
   on_file({});
   desired.reserved = reservations(fleet.tenants);
 }
@@ -119,14 +113,15 @@ bool compete(const DesiredTenant& one, const DesiredTenant& other) {
 }
 
 DesiredState read_desired_state(const std::vector<sys::Path>& paths, const cgroups::Home& home,
-                                const tenants::FileListener& on_file) {
+                                const tenants::FileListener& on_file,
+                                const std::set<tenants::Fingerprints>& running) {
   DesiredState desired;
   try {
-    fill(desired, paths, home, on_file);
+    fill(desired, paths, home, on_file, running);
   } catch (const sys::Error& error) {
-    desired.errors.push_back(error);
+    desired.errors.push_back({{}, error});
   } catch (const std::filesystem::filesystem_error& error) {
-    desired.errors.emplace_back(error.what());
+    desired.errors.push_back({{}, sys::Error(error.what())});
   }
   return desired;
 }

@@ -5,11 +5,13 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "cgroups/home.h"
 #include "sys/error.h"
 #include "sys/path.h"
 #include "sys/units.h"
 #include "tenants/config/files.h"
+#include "tenants/spec/conflicts.h"
 #include "tenants/spec/neighbours.h"
 
 namespace ranchshim::shim {
@@ -18,8 +20,7 @@ struct DesiredTenant {
   std::string name;
   sys::Path file;
   std::string text;
-  // The same for files that differ only in comments, layout or the order of keys.
-  std::string fingerprint;
+  tenants::Fingerprints fingerprints;
   sys::Path data_dir;
   // Its address, range and ports, as far as they are known before a launcher has them.
   tenants::Status claims;
@@ -37,13 +38,15 @@ struct DesiredState {
   std::map<std::string, DesiredTenant> tenants;  // by name
   // What these files fix, and what every tenant here or beside them has recorded.
   tenants::Neighbours reserved;
-  // Where there are any, the rest is not to be used.
-  std::vector<sys::Error> errors;
+  // A tenant whose file has one is not to be used.
+  std::vector<tenants::FileError> errors;
+  std::vector<sys::Path> empty_directories{};
 };
 
 // Changes no more than a preflight does. `on_file` gets an empty path before the other tenants' records are
-// read.
+// read. Where two files clash, one that is `running` is not at fault.
 DesiredState read_desired_state(const std::vector<sys::Path>& paths, const cgroups::Home& home,
-                                const tenants::FileListener& on_file);
+                                const tenants::FileListener& on_file,
+                                const std::set<tenants::Fingerprints>& running);
 
 }  // namespace ranchshim::shim

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "shim/runtime/log.h"
+#include "shim/runtime/messages.h"
 #include "sys/files.h"
 #include "sys/text.h"
 #include "tenants/state/runtime_entry.h"
@@ -60,9 +61,7 @@ void tell_up(std::string_view packet) {
 
 void send_handover(const sys::Channel& launcher, const Handover& handover) {
   // A tenant file can be larger than a packet.
-  const sys::Fd file = sys::make_memory_file("handover");
-  sys::write_all(file.get(), encode_handover(handover), "a memory file");
-  ::lseek(file.get(), 0, SEEK_SET);
+  const sys::Fd file = sys::make_memory_file("handover", encode_handover(handover));
   launcher.send("handover", std::array{file.get()});
 }
 
@@ -73,7 +72,7 @@ Handover receive_handover() {
   if (!packet || packet->fds.size() != 1) {
     throw sys::Error("--for-up is for ranchshim up alone", "leave it out");
   }
-  // The kernel has named us after /proc/self/exe.
+  // The kernel may have named us after /proc/self/exe.
   ::prctl(PR_SET_NAME, "ranchshim");
   log::copy_to(tell_up);
   return decode_handover(sys::read_all(packet->fds.front().get(), "what up handed over"));
@@ -82,6 +81,10 @@ Handover receive_handover() {
 bool report_reservation(const tenants::Status& held) {
   tell_up(fmt::format("{}{}", reservation_held, to_json(held)));
   return !tenants::has_stop_request(held.name);
+}
+
+void report_refusal(const sys::Error& error) {
+  tell_up(std::string(launch_refused) + encode(message::Failed::from(error)));
 }
 
 void report_ending(bool was_asked_for) {

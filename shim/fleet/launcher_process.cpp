@@ -8,6 +8,7 @@
 
 #include "shim/fleet/handover.h"
 #include "shim/fleet/log_writer.h"
+#include "shim/runtime/messages.h"
 #include "tenants/state/exit_status.h"
 
 namespace ranchshim::shim {
@@ -39,6 +40,8 @@ int become_launcher(const std::vector<std::string>& command, const LauncherSetti
   settings.start_directory.enter();
   ::unsetenv("NOTIFY_SOCKET");
   sys::reset_signals();
+  ::execv(settings.program.c_str(), sys::c_strings(command).data());
+  // It has been removed, or is being replaced at this moment.
   ::execv("/proc/self/exe", sys::c_strings(command).data());
   ::dprintf(handover_fd, "ranchshim: cannot start a launcher: %m\n");
   return tenants::exit_status::refused;
@@ -101,15 +104,20 @@ void LauncherProcess::read_packets() {
     if (!packet) {
       watch_.reset();
     } else if (packet->data.starts_with(reservation_held)) {
-      tenant_.claims =
-          tenants::parse_status(packet->data.substr(reservation_held.size()), "a launcher's report");
+      // An older release sends no status.
+      if (const std::string status = packet->data.substr(reservation_held.size()); !status.empty()) {
+        tenant_.claims = tenants::parse_status(status, "a launcher's report");
+      }
+      has_reserved_ = true;
       // Until now the data directory may have been missing, or another's.
       start_log_writer();
       on_reserved_(tenant_.claims);
     } else if (packet->data == stop_on_request || packet->data == end_by_itself) {
       has_said_end_ = true;
       stopped_on_request_ = packet->data == stop_on_request;
-    } else {
+    } else if (packet->data.starts_with(launch_refused)) {
+      refusal_ = std::get<message::Failed>(decode(packet->data.substr(launch_refused.size()))).error();
+    } else if (packet->data.ends_with('\n')) {
       shared_.console.add(packet->data);
     }
   }

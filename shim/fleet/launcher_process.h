@@ -22,6 +22,7 @@ struct LauncherSettings {
   sys::Bytes log_size;
   rlimit file_limit{};  // as `up` found it
   StartDirectory start_directory;
+  std::string program;  // by its path, where an upgrade puts the new one
 };
 
 class LauncherProcess {
@@ -45,6 +46,9 @@ class LauncherProcess {
   [[nodiscard]] pid_t pid() const { return process_->pid(); }
   // Once the launcher has reserved, with the claims that it really holds.
   [[nodiscard]] const DesiredTenant& tenant() const { return tenant_; }
+  [[nodiscard]] bool has_reserved() const { return has_reserved_; }
+  // Why it has ended with 125 or the like, if it has said so.
+  [[nodiscard]] const std::optional<sys::Error>& refusal() const { return refusal_; }
   [[nodiscard]] bool stopped_on_request() const { return stopped_on_request_; }
   // Once the launcher has ended and its output is written.
   [[nodiscard]] std::optional<sys::ExitStatus> outcome() const {
@@ -74,6 +78,8 @@ class LauncherProcess {
   std::optional<sys::Timer> deadline_;
   std::optional<sys::Timer> log_writer_pause_;
   std::optional<sys::ExitStatus> status_;
+  std::optional<sys::Error> refusal_;
+  bool has_reserved_ = false;
   bool has_said_end_ = false;
   bool stopped_on_request_ = false;
   bool is_stopping_ = false;

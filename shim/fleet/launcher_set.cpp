@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include "shim/fleet/reload_plan.h"
+#include "tenants/config/changes.h"
 #include "tenants/state/exit_status.h"
 #include "tenants/state/runtime_entry.h"
 
@@ -62,39 +64,151 @@ void LauncherSet::note_reload_refusal() {
   }
 }
 
-void LauncherSet::apply(DesiredState desired) {
-  reserved_ = std::move(desired.reserved);
-  for (auto item = entries_.begin(); item != entries_.end();) {
-    // It may have picked them while the files were being read.
-    if (const auto& held = item->second.held; held && item->second.spec.picks) {
-      reserved_.push_back(tenants::as_neighbour(held->address, held->range, held->ports));
-    }
-    const auto wanted = desired.tenants.find(item->first);
-    if (wanted != desired.tenants.end() && wanted->second.fingerprint == item->second.spec.fingerprint) {
-      ++item;
-      continue;
-    }
-    log_for(item->first, log::Level::info,
-            wanted == desired.tenants.end() ? "its file is gone; stopping it, and keeping its data"
-                                            : "its file has changed; restarting it");
-    stop(item->second);
-    item = entries_.erase(item);
+std::set<tenants::Fingerprints> LauncherSet::accepted_files() const {
+  std::set<tenants::Fingerprints> files;
+  for (const auto& [name, entry] : entries_) {
+    files.insert(entry.spec.fingerprints);
   }
-  for (auto& [name, spec] : desired.tenants) {
+  return files;
+}
+
+void LauncherSet::apply(DesiredState desired, const Order& order) {
+  reserved_ = std::move(desired.reserved);
+  std::map<std::string, DesiredTenant> current;
+  for (const auto& [name, entry] : entries_) {
+    DesiredTenant& tenant = current[name] = entry.spec;
+    tenant.claims = entry.held.value_or(tenant.claims);
+    // It may have picked them while the files were being read.
+    if (entry.held && entry.spec.picks) {
+      reserved_.push_back(tenants::as_neighbour(entry.held->address, entry.held->range, entry.held->ports));
+    }
+  }
+  ReloadPlan plan = plan_reload(std::move(desired), current, order);
+  for (Outcome& refusal : plan.refusals) {
+    log::write(log::Level::error, refusal.detail, refusal.hint);
+    order.report->add(std::move(refusal));
+  }
+  for (const std::string& name : plan.spared) {
+    const std::string reason =
+        fmt::format("{} has become empty, which stops nobody", current.at(name).file.parent_path());
+    const std::string hint = fmt::format("put its file back, or run ranchshim stop {}", name);
+    log_for(name, log::Level::warn, reason, hint);
+    order.report->add({name, Outcome::Action::unchanged, reason, hint});
+  }
+  for (const std::string& name : plan.removed) {
+    remove(name, order);
+  }
+  for (auto& [name, spec] : plan.wanted) {
     const auto [item, is_new] = entries_.try_emplace(name);
     Entry& entry = item->second;
-    entry.spec = std::move(spec);
-    const bool is_due = std::exchange(entry.awaits_reload, false) || is_new;
-    if (is_due) {
+    if (is_new) {
       tenants::set_stop_request(name, false);
     }
-    if (entry.launcher) {
-      entry.starts_once_ended = entry.starts_once_ended || is_due;
-    } else if (is_due || entry.phase != Entry::Phase::ended) {
-      leave_backoff(entry, Entry::Phase::waiting);
+    if (entry.launcher && !entry.launcher->is_ending() && !tenants::has_stop_request(name)) {
+      apply_to_running(entry, std::move(spec), order);
+    } else {
+      apply_to_stopped(entry, std::move(spec), order);
     }
   }
   advance();
+}
+
+void LauncherSet::remove(const std::string& name, const Order& order) {
+  log_for(name, log::Level::info, "its file is gone; stopping it, and keeping its data");
+  stop(entries_.at(name));
+  entries_.erase(name);
+  order.report->add({name, Outcome::Action::stopped, "its file is gone, and its data is kept"});
+  if (stopping_.contains(name)) {
+    awaiting_stop_.emplace(name, order.report);
+  }
+}
+
+void LauncherSet::apply_to_running(Entry& entry, DesiredTenant spec, const Order& order) {
+  const tenants::Reach reach = tenants::compare(entry.spec.fingerprints, spec.fingerprints).reach;
+  if (order.is_all_or_nothing) {
+    entry.starts_once_ended = std::exchange(entry.awaits_reload, false) || entry.starts_once_ended;
+  }
+  if (order.kind == Order::Kind::start) {
+    order.report->add({spec.name, Outcome::Action::started, "", "", entry.launcher->pid(),
+                       published_status(spec.name).value_or(tenants::Status{}).restarts});
+  } else if (order.kind == Order::Kind::reload && reach == tenants::Reach::nothing) {
+    entry.spec = std::move(spec);
+    order.report->add({entry.spec.name, Outcome::Action::unchanged});
+  } else if (!entry.launcher->has_reserved() ||
+             (order.kind == Order::Kind::reload && reach == tenants::Reach::launcher)) {
+    replace(entry, std::move(spec), order);
+  } else {
+    hand_over(entry, std::move(spec), order);
+  }
+}
+
+// Its launcher may still be on its way out.
+void LauncherSet::apply_to_stopped(Entry& entry, DesiredTenant spec, const Order& order) {
+  const bool is_changed = entry.spec.fingerprints != spec.fingerprints;
+  const bool is_due = order.is_all_or_nothing ? std::exchange(entry.awaits_reload, false) || is_changed
+                                              : order.kind != Order::Kind::reload;
+  entry.spec = std::move(spec);
+  const std::string& name = entry.spec.name;
+  if (!is_due && (entry.phase == Entry::Phase::ended || entry.launcher || tenants::has_stop_request(name))) {
+    order.report->add(
+        {name, Outcome::Action::left_stopped, "", fmt::format("ranchshim start {} starts it", name)});
+    return;
+  }
+  tenants::set_stop_request(name, false);
+  entry.has_run = entry.has_run && !is_changed;
+  await_launcher(entry, order, Outcome::Action::started);
+  if (entry.launcher) {
+    entry.starts_once_ended = true;
+  } else {
+    leave_backoff(entry, Entry::Phase::waiting);
+  }
+}
+
+void LauncherSet::hand_over(Entry& entry, DesiredTenant spec, const Order& order) {
+  order.report->expect(spec.name);
+  entry.request.emplace(shared_.loop, spec, order.kind, [this, &entry, spec, order](const Outcome& outcome) {
+    entry.request.reset();
+    if (outcome.action == Outcome::Action::needs_launcher) {
+      replace(entry, spec, order);
+      advance();
+      return;
+    }
+    if (outcome.action == Outcome::Action::refused) {
+      log_for(spec.name, log::Level::error, outcome.detail, outcome.hint);
+    } else {
+      entry.spec = spec;
+    }
+    order.report->add(outcome);
+  });
+}
+
+void LauncherSet::replace(Entry& entry, DesiredTenant spec, const Order& order) {
+  log_for(spec.name, log::Level::info,
+          order.kind == Order::Kind::reload ? "its file has changed; restarting it"
+                                            : "restarting it with a new launcher");
+  stop(entry);
+  entry.spec = std::move(spec);
+  entry.request.reset();
+  entry.held.reset();
+  entry.backoff.reset();
+  entry.has_run = entry.starts_once_ended = false;
+  await_launcher(entry, order, Outcome::Action::restarted);
+  leave_backoff(entry, Entry::Phase::waiting);
+}
+
+void LauncherSet::await_launcher(Entry& entry, const Order& order, Outcome::Action action) {
+  // A SIGHUP meanwhile must not take the place of a command that waits.
+  if (!order.is_all_or_nothing) {
+    order.report->expect(entry.spec.name);
+    entry.report = order.report;
+    entry.reported_action = action;
+  }
+}
+
+void LauncherSet::report_failure(Entry& entry, const sys::Error& error) {
+  if (entry.report) {
+    std::exchange(entry.report, nullptr)->add(Outcome::refusal(entry.spec.name, error));
+  }
 }
 
 void LauncherSet::stop_all() {
@@ -113,6 +227,7 @@ void LauncherSet::leave_backoff(Entry& entry, Entry::Phase next) {
 void LauncherSet::keep_down(Entry& entry) {
   log_for(entry.spec.name, log::Level::info, "stopped on request; SIGHUP starts it again");
   leave_backoff(entry, Entry::Phase::ended);
+  entry.report.reset();
 }
 
 void LauncherSet::stop(Entry& entry) {
@@ -135,7 +250,9 @@ void LauncherSet::take(const sys::Reaped& child) {
   for (auto item = stopping_.begin(); item != stopping_.end(); ++item) {
     if (item->second->take(child)) {
       if (item->second->outcome()) {
-        end_turn(stopping_.extract(item).key());
+        const std::string name = stopping_.extract(item).key();
+        awaiting_stop_.erase(name);
+        end_turn(name);
       }
       return;
     }
@@ -170,6 +287,7 @@ void LauncherSet::launch(Entry& entry) {
   } catch (const sys::Error& error) {
     log_for(spec.name, log::Level::error, error.what(),
             "raise the limits on processes and open files around ranchshim up, then send it SIGHUP");
+    report_failure(entry, error);
     entry.phase = Entry::Phase::failed;
     if (entry.has_run && spec.backoff_max) {
       restart_later(entry, "could not be started");
@@ -186,7 +304,15 @@ void LauncherSet::launch(Entry& entry) {
 void LauncherSet::on_reserved(const std::string& name, const tenants::Status& claims) {
   const auto entry = entries_.find(name);
   if (entry != entries_.end()) {
-    entry->second.held = claims;
+    Entry& started = entry->second;
+    started.held = claims;
+    if (started.report && started.launcher && started.launcher->has_reserved() &&
+        !started.starts_once_ended) {
+      const bool is_restart = started.reported_action == Outcome::Action::restarted;
+      std::exchange(started.report, nullptr)
+          ->add({name, started.reported_action, is_restart ? "with a new launcher" : "", "",
+                 started.launcher->pid()});
+    }
   }
   if (picker_ == name || (entry != entries_.end() && entry->second.spec.picks)) {
     reserved_.push_back(tenants::as_neighbour(claims.address, claims.range, claims.ports));
@@ -207,11 +333,15 @@ void LauncherSet::conclude(Entry& entry) {
   const sys::ExitStatus status = entry.launcher->outcome().value();
   const bool is_intended =
       status.number() == 0 || entry.launcher->stopped_on_request() || tenants::has_stop_request(name);
+  const sys::Error fate = entry.launcher->refusal().value_or(
+      sys::Error(fmt::format("its launcher {}", describe_fate(status)), "see the messages of ranchshim up"));
   entry.launcher.reset();
+  entry.request.reset();
   if (std::exchange(entry.starts_once_ended, false)) {
     entry.phase = Entry::Phase::waiting;
     return;
   }
+  report_failure(entry, fate);
   // A launcher restarts its workload itself. Only its own death or failure is ours to mend.
   if (!is_intended && entry.spec.backoff_max && (status.signal != 0 || entry.has_run)) {
     // The tenant of one that was killed may still be dying, with its locks held.

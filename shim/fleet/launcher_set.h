@@ -6,6 +6,8 @@
 
 #include "shim/fleet/backoff_entry.h"
 #include "shim/fleet/launcher_process.h"
+#include "shim/fleet/launcher_request.h"
+#include "shim/fleet/order.h"
 #include "shim/runtime/backoff.h"
 
 namespace ranchshim::shim {
@@ -18,13 +20,15 @@ class LauncherSet {
   // for, and none that is stopped later.
   void note_reload_request();
   void note_reload_refusal();
-  // Stops the tenants that are gone or changed, and starts those that are new or changed. A start waits only
-  // for the stops that free what it needs.
-  void apply(DesiredState desired);
+  // Stops the tenants that are gone, starts those that are new, and hands the others their changes. A start
+  // waits only for the stops that free what it needs.
+  void apply(DesiredState desired, const Order& order);
   void stop_all();
   // A child of this process has ended. It need not be one of ours.
   void take(const sys::Reaped& child);
 
+  [[nodiscard]] bool has(const std::string& name) const { return entries_.contains(name); }
+  [[nodiscard]] std::set<tenants::Fingerprints> accepted_files() const;
   [[nodiscard]] bool is_empty() const { return entries_.empty() && stopping_.empty(); }
   // Every tenant is down for good, and none by success or by request.
   [[nodiscard]] bool has_failed() const;
@@ -51,10 +55,21 @@ class LauncherSet {
     std::optional<Backoff> backoff;
     std::optional<sys::Timer> restart_timer;
     std::optional<BackoffEntry> backoff_entry;
+    std::optional<LauncherRequest> request;
+    // Waits to hear of its next launcher.
+    std::shared_ptr<OrderReport> report;
+    Outcome::Action reported_action = Outcome::Action::started;
   };
 
   static void leave_backoff(Entry& entry, Entry::Phase next);
   static void keep_down(Entry& entry);
+  static void await_launcher(Entry& entry, const Order& order, Outcome::Action action);
+  static void report_failure(Entry& entry, const sys::Error& error);
+  void remove(const std::string& name, const Order& order);
+  void apply_to_running(Entry& entry, DesiredTenant spec, const Order& order);
+  static void apply_to_stopped(Entry& entry, DesiredTenant spec, const Order& order);
+  void hand_over(Entry& entry, DesiredTenant spec, const Order& order);
+  void replace(Entry& entry, DesiredTenant spec, const Order& order);
   void stop(Entry& entry);
   void advance();
   [[nodiscard]] bool must_wait(const DesiredTenant& tenant) const;
@@ -67,6 +82,7 @@ class LauncherSet {
   LauncherProcess::Shared shared_;
   std::map<std::string, Entry> entries_;
   std::multimap<std::string, std::unique_ptr<LauncherProcess>> stopping_;
+  std::multimap<std::string, std::shared_ptr<OrderReport>> awaiting_stop_;
   tenants::Neighbours reserved_;
   // First starts pick their address and range in turns, each knowing the earlier picks. Bound sockets
   // alone would let one take those of a tenant that has already ended.

@@ -19,6 +19,10 @@ std::string file_name(std::uint64_t number) {
   return fmt::format("{}{:06}.log", prefix, number);
 }
 
+std::string times_name(std::uint64_t number) {
+  return fmt::format("{}{:06}.times", prefix, number);
+}
+
 std::vector<std::uint64_t> numbers_in(const sys::Dir& folder) {
   std::vector<std::uint64_t> numbers;
   for (const std::string& name : folder.list()) {
@@ -51,7 +55,9 @@ bool is_plain(const struct stat& status) {
 }  // namespace
 
 RotatingLog::RotatingLog(sys::Path data_dir, sys::Bytes limit)
-    : data_dir_(std::move(data_dir)), file_limit_(limit.count / files_kept) {}
+    : data_dir_(std::move(data_dir)),
+      times_limit_(limit.count / files_kept / 16),
+      file_limit_(limit.count / files_kept - times_limit_) {}
 
 void RotatingLog::write(std::string_view text) {
   try {
@@ -81,18 +87,41 @@ void RotatingLog::append(std::string_view& text) {
       open_next();
       continue;
     }
+    note_time();
     text.remove_prefix(static_cast<std::size_t>(
         sys::check(::write(file_.get(), part.data(), part.size()), "write {}", path_)));
   }
 }
 
 std::uint64_t RotatingLog::room() const {
-  if (!file_) {
+  constexpr std::uint64_t longest_time_line = 48;
+  if (!file_ ||
+      (times_ && static_cast<std::uint64_t>(inspect(times_).st_size) + longest_time_line > times_limit_)) {
     return 0;
   }
   const struct stat status = inspect(file_);
   return is_plain(status) ? file_limit_ - std::min(file_limit_, static_cast<std::uint64_t>(status.st_size))
                           : 0;
+}
+
+// The output matters more than its times, so trouble with these costs only them.
+void RotatingLog::open_times(const sys::Dir& folder, std::uint64_t number) try {
+  times_.reset();
+  noted_time_ = 0;
+  if (const auto status = folder.stat(times_name(number));
+      status && (!is_plain(*status) || inspect(file_).st_size == 0)) {
+    folder.remove_tree(times_name(number));
+  }
+  times_ = folder.open_file(times_name(number), O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK, 0600);
+} catch (const sys::Error&) {
+  return;
+}
+
+void RotatingLog::note_time() {
+  if (const std::time_t now = std::time(nullptr); times_ && std::exchange(noted_time_, now) != now) {
+    const std::string line = fmt::format("{} {}\n", inspect(file_).st_size, now);
+    static_cast<void>(::write(times_.get(), line.data(), line.size()) < 0);
+  }
 }
 
 void RotatingLog::open_next() {
@@ -106,13 +135,16 @@ void RotatingLog::open_next() {
   if (const auto last = file_ ? std::nullopt : folder.stat(file_name(newest)); last && is_plain(*last)) {
     file_ = folder.open_file(file_name(newest), O_WRONLY | O_APPEND | O_NONBLOCK);
     path_ = folder.path() / file_name(newest);
+    open_times(folder, newest);
     return;
   }
   for (std::size_t index = 0; index + files_kept <= numbers.size(); ++index) {
     folder.remove_tree(file_name(numbers[index]));
+    folder.remove_tree(times_name(numbers[index]));
   }
   file_ = folder.open_file(file_name(newest + 1), O_WRONLY | O_APPEND | O_CREAT | O_EXCL, 0600);
   path_ = folder.path() / file_name(newest + 1);
+  open_times(folder, newest + 1);
 }
 
 bool LogReader::has_files() const {
@@ -143,6 +175,9 @@ std::string LogReader::read() {
       gap_ = gap_ || (file_ && *next != number_ + 1 && !was_emptied);
       file_ = std::move(*file);
       number_ = *next;
+      times_.reset();
+      unparsed_times_.clear();
+      times_by_offset_.clear();
     }
   }
 }
@@ -154,10 +189,39 @@ std::string LogReader::read_current() {
   if (::lseek(file_.get(), 0, SEEK_CUR) > inspect(file_).st_size) {
     ::lseek(file_.get(), 0, SEEK_SET);  // truncated
   }
-  std::string text(std::size_t{64} << 10U, '\0');
+  const off_t start = ::lseek(file_.get(), 0, SEEK_CUR);
+  // After the size is known: a time is written before the output that it is for.
+  const off_t end = inspect(file_).st_size;
+  if (start == end) {
+    return {};
+  }
+  if (times_by_offset_.upper_bound(start) == times_by_offset_.end()) {
+    read_times();
+  }
+  const auto next = times_by_offset_.upper_bound(start);
+  time_ = next != times_by_offset_.begin() ? std::optional(std::prev(next)->second) : std::nullopt;
+  const off_t piece_end = next != times_by_offset_.end() ? std::min(next->first, end) : end;
+  std::string text(static_cast<std::size_t>(std::clamp<off_t>(piece_end - start, 0, 65536)), '\0');
   text.resize(static_cast<std::size_t>(
       sys::check(::read(file_.get(), text.data(), text.size()), "read {}", file_name(number_))));
   return text;
+}
+
+void LogReader::read_times() try {
+  if (const auto folder = times_ ? std::nullopt : existing_folder(data_dir_)) {
+    times_ = folder->open_regular_if_exists(times_name(number_)).value_or(sys::Fd());
+  }
+  unparsed_times_ += times_ ? sys::read_all(times_.get(), times_name(number_)) : "";
+  const std::size_t whole = unparsed_times_.rfind('\n') + 1;
+  for (const std::string_view line : sys::split(std::string_view(unparsed_times_).substr(0, whole), "\n")) {
+    if (const auto words = sys::split(line); words.size() == 2) {
+      times_by_offset_[sys::parse_number<off_t>(words[0]).value_or(0)] =
+          sys::parse_number<std::time_t>(words[1]).value_or(0);
+    }
+  }
+  unparsed_times_.erase(0, whole);
+} catch (const sys::Error&) {
+  return;  // the output is shown without them
 }
 
 }  // namespace ranchshim::shim

@@ -20,7 +20,7 @@ Json packed(const DesiredTenant& tenant) {
   return {{"name", tenant.name},
           {"file", tenant.file.native()},
           {"text", tenant.text},
-          {"fingerprint", tenant.fingerprint},
+          {"fingerprints", tenant.fingerprints},
           {"data_dir", tenant.data_dir.native()},
           {"claims", to_json(tenant.claims)},
           {"health_port", tenants::or_null(tenant.health_port)},
@@ -37,7 +37,7 @@ DesiredTenant unpacked_tenant(const Json& json) {
   return {.name = json.at("name"),
           .file = json.at("file").get<std::string>(),
           .text = json.at("text"),
-          .fingerprint = json.at("fingerprint"),
+          .fingerprints = json.at("fingerprints"),
           .data_dir = json.at("data_dir").get<std::string>(),
           .claims = tenants::parse_status(json.at("claims").get<std::string>(), "a reload's result"),
           .health_port = health_port.is_null() ? std::nullopt : std::optional(health_port.get<netns::Port>()),
@@ -58,8 +58,9 @@ std::string pack_state(const DesiredState& desired) {
                                 {"range", tenants::text_or_null(neighbour.range)},
                                 {"ports", neighbour.ports}});
   }
-  for (const sys::Error& error : desired.errors) {
-    json["errors"].push_back({{"message", error.what()}, {"hint", error.hint()}});
+  json["empty"] = desired.empty_directories;
+  for (const auto& [file, error] : desired.errors) {
+    json["errors"].push_back({{"file", file.native()}, {"message", error.what()}, {"hint", error.hint()}});
   }
   std::string bytes;
   Json::to_cbor(json, bytes);
@@ -83,8 +84,10 @@ DesiredState unpack_state(const std::string& bytes) {
     item.at("ports").get_to(neighbour.ports);
   }
   for (const Json& error : json.at("errors")) {
-    desired.errors.emplace_back(error.at("message").get<std::string>(), error.at("hint").get<std::string>());
+    desired.errors.push_back(
+        {error.at("file").get<std::string>(), sys::Error(error.at("message"), error.at("hint"))});
   }
+  json.at("empty").get_to(desired.empty_directories);
   return desired;
 }
 
@@ -135,13 +138,13 @@ void Reload::await(const sys::Path& file) {
                                 file.empty() ? "the records of the node's tenants"
                                              : fmt::format("{}, or a path that it names", file),
                                 sys::to_string(longest_step)),
-                    "look for a mount that hangs, then send SIGHUP again"));
+                    "look for a mount that hangs, then reload again"));
   });
 }
 
 void Reload::fail(const sys::Error& error) {
   DesiredState desired;
-  desired.errors.push_back(error);
+  desired.errors.push_back({{}, error});
   finish(std::move(desired));
 }
 

@@ -1,7 +1,10 @@
 #include "shim/fleet/session.h"
 
+#include <deque>
 #include "shim/fleet/launcher_set.h"
+#include "shim/fleet/up_socket.h"
 #include "shim/runtime/notify.h"
+#include "tenants/spec/fleet.h"
 #include "tenants/state/exit_status.h"
 
 namespace ranchshim::shim {
@@ -12,20 +15,22 @@ constexpr sys::Duration idle_refresh_period{5000};
 
 class Session {
  public:
-  Session(DesiredStateReader read, LauncherSettings settings, sys::Fd signals, bool may_show_table)
+  Session(FileReader read, LauncherSettings settings, sys::Fd signals, bool may_show_table)
       : read_desired_state_(std::move(read)),
         settings_(std::move(settings)),
         signals_(std::move(signals)),
         console_(loop_, may_show_table),
         launchers_({loop_, console_, settings_, writer_warnings_.second}),
         signal_watch_(loop_, signals_.get(), [this] { read_signals(); }),
-        warning_watch_(loop_, writer_warnings_.first.fd(), [this] { read_writer_warnings(); }) {}
+        warning_watch_(loop_, writer_warnings_.first.fd(), [this] { read_writer_warnings(); }),
+        socket_(loop_, [this](Delivery& request, sys::Channel& caller) { serve(request, caller); }) {}
 
   int run(DesiredState desired) {
     log::info("starting {} tenant{}", desired.tenants.size(), desired.tenants.size() == 1 ? "" : "s");
     // Not only once the tenants are: one that is slow or broken must not time the unit out.
     notify_systemd("READY=1");
-    apply(std::move(desired));
+    awaits_commands_ = desired.tenants.empty();
+    apply(std::move(desired), {});
     loop_.run();
     read_writer_warnings();
     if (!is_stopping_) {
@@ -37,8 +42,23 @@ class Session {
   }
 
  private:
-  void apply(DesiredState desired) {
-    launchers_.apply(std::move(desired));
+  void serve(const Delivery& request, sys::Channel& caller) {
+    const auto* const asked = std::get_if<message::Reconfigure>(&request.message);
+    if (asked == nullptr) {
+      return;
+    }
+    Order order{asked->kind, asked->name, false, std::make_shared<OrderReport>(std::move(caller))};
+    // An empty report sends the command on to another `up`, or to systemd.
+    const bool may_be_new = order.kind == Order::Kind::reload || order.kind == Order::Kind::start;
+    if (!is_stopping_ && (may_be_new || launchers_.has(order.name))) {
+      awaits_commands_ = true;
+      orders_.push_back(std::move(order));
+      reload_if_due();
+    }
+  }
+
+  void apply(DesiredState desired, const Order& order) {
+    launchers_.apply(std::move(desired), order);
     is_settled_ = false;
     refresh();
   }
@@ -57,7 +77,9 @@ class Session {
     }
     if (has_hangup && !is_stopping_) {
       launchers_.note_reload_request();
-      is_reload_due_ = true;
+      if (!is_hangup_due()) {
+        orders_.emplace_back();
+      }
       reload_if_due();
     }
     end_if_done();
@@ -69,6 +91,7 @@ class Session {
       notify_systemd("STOPPING=1");
       launchers_.stop_all();
       reload_.reset();
+      orders_.clear();
     }
   }
 
@@ -78,25 +101,42 @@ class Session {
     }
   }
 
-  // One that is under way may have read a file before its last change, so another follows it.
+  // One that is under way may have read a file before its last change, and does not count.
+  [[nodiscard]] bool is_hangup_due() const {
+    return std::any_of(orders_.begin() + (reload_ ? 1 : 0), orders_.end(),
+                       std::mem_fn(&Order::is_all_or_nothing));
+  }
+
   void reload_if_due() {
-    if (reload_ || !std::exchange(is_reload_due_, false)) {
+    if (reload_ || orders_.empty()) {
       return;
     }
     try {
-      reload_.emplace(loop_, read_desired_state_,
-                      [this](DesiredState desired) { conclude_reload(std::move(desired)); });
+      reload_.emplace(
+          loop_,
+          [this](const tenants::FileListener& on_file) {
+            return read_desired_state_(on_file, launchers_.accepted_files());
+          },
+          [this](DesiredState desired) { conclude_reload(std::move(desired)); });
     } catch (const sys::Error& error) {
-      conclude_reload({.tenants = {}, .reserved = {}, .errors = {error}});
+      conclude_reload({.tenants = {}, .reserved = {}, .errors = {{{}, error}}});
     }
   }
 
   void conclude_reload(DesiredState desired) {
     reload_.reset();
-    if (accept(desired, "reload refused; nothing was changed")) {
+    const Order order = std::move(orders_.front());
+    orders_.pop_front();
+    if (order.is_all_or_nothing && desired.tenants.empty() && desired.errors.empty() &&
+        !launchers_.is_empty()) {
+      desired.errors.push_back({{}, tenants::no_tenant_file(desired.empty_directories)});
+    }
+    if (!order.is_all_or_nothing) {
+      apply(std::move(desired), order);
+    } else if (accept(desired, "reload refused; nothing was changed")) {
       log::info("reloaded {} tenant{}", desired.tenants.size(), desired.tenants.size() == 1 ? "" : "s");
-      apply(std::move(desired));
-    } else if (!is_reload_due_) {
+      apply(std::move(desired), order);
+    } else if (!is_hangup_due()) {
       launchers_.note_reload_refusal();
     }
     reload_if_due();
@@ -104,12 +144,14 @@ class Session {
   }
 
   void end_if_done() {
-    if (launchers_.is_empty() || (launchers_.has_failed() && !reload_ && !is_reload_due_)) {
+    if (is_stopping_ ? launchers_.is_empty()
+                     : !awaits_commands_ && launchers_.has_failed() && orders_.empty()) {
       loop_.stop();
     }
   }
 
   void refresh() {
+    socket_.keep_in_place();
     const std::vector<tenants::Status> tenants = launchers_.survey();
     const auto is_under_way = [](const tenants::Status& tenant) {
       return tenant.state == tenants::State::queued || tenant.state == tenants::State::starting ||
@@ -121,7 +163,7 @@ class Session {
     }
     if (!is_settled_ && !is_stopping_ && std::none_of(tenants.begin(), tenants.end(), is_under_way)) {
       is_settled_ = true;
-      log::info("tenants: {}", totals_);
+      log::info("tenants: {}", totals_.empty() ? "none" : totals_);
     }
     console_.show(tenants);
     next_refresh_.emplace(loop_,
@@ -130,7 +172,7 @@ class Session {
     end_if_done();
   }
 
-  DesiredStateReader read_desired_state_;
+  FileReader read_desired_state_;
   LauncherSettings settings_;
   sys::Fd signals_;
   std::pair<sys::Channel, sys::Channel> writer_warnings_ = sys::Channel::pair();
@@ -139,9 +181,12 @@ class Session {
   LauncherSet launchers_;
   sys::Watch signal_watch_;
   sys::Watch warning_watch_;
+  UpSocket socket_;
   std::optional<sys::Timer> next_refresh_;
   std::optional<Reload> reload_;
-  bool is_reload_due_ = false;
+  std::deque<Order> orders_;  // the first is the one that the files are being read for
+  // Someone who starts tenants one by one needs `up` to outlive their failures.
+  bool awaits_commands_ = false;
   std::string totals_;
   bool is_settled_ = false;  // since the last reload, there was a moment with no start under way
   bool is_stopping_ = false;
@@ -155,7 +200,7 @@ std::vector<int> session_signals() {
 }
 
 bool accept(const DesiredState& desired, std::string_view consequence) {
-  for (const sys::Error& error : desired.errors) {
+  for (const auto& [file, error] : desired.errors) {
     log::error(error);
   }
   if (!desired.errors.empty()) {
@@ -164,7 +209,7 @@ bool accept(const DesiredState& desired, std::string_view consequence) {
   return desired.errors.empty();
 }
 
-int run_session(DesiredState desired, DesiredStateReader read, LauncherSettings settings, sys::Fd signals) {
+int run_session(DesiredState desired, FileReader read, LauncherSettings settings, sys::Fd signals) {
   return Session(std::move(read), std::move(settings), std::move(signals), log::format() == log::Format::text)
       .run(std::move(desired));
 }

@@ -42,7 +42,8 @@ Admission::Admission(sys::Loop& loop, const tenants::Config& config, const tenan
       backoff_(config.lifecycle.backoff_max, std::random_device()(), first_back_out_pause),
       self_{.name = held.reservation().name, .cgroups = held.home().memory_lineage()} {}
 
-void Admission::queue(sys::Callback on_admitted) {
+void Admission::queue(sys::Callback on_admitted, sys::Bytes held) {
+  held_by_pods_ = held;
   on_admitted_ = std::move(on_admitted);
   logged_at_.reset();
   back_out_ ? wait_for_room() : join_line();
@@ -109,7 +110,9 @@ bool Admission::try_to_admit(std::size_t slots_in_use) {
 }
 
 std::optional<tenants::Wait> Admission::find_obstacle(const std::vector<GateTenant>& others) const {
-  return find_shortage(need(), {available_memory(), held_.home().memory_limits()}, others);
+  tenants::MemoryNeed rest = need();
+  rest.bytes.count -= std::min(rest.bytes, held_by_pods_).count;
+  return find_shortage(rest, {available_memory(), held_.home().memory_limits()}, others);
 }
 
 std::vector<GateTenant> Admission::other_tenants() const {

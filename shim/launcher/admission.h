@@ -23,8 +23,8 @@ class Admission {
   Admission(sys::Loop& loop, const tenants::Config& config, const tenants::GatePolicy& policy,
             const HeldReservation& held, WaitListener on_wait);
 
-  // `on_admitted` is called from the loop.
-  void queue(sys::Callback on_admitted);
+  // `on_admitted` is called from the loop. `held` is the memory that the tenant's pods have already.
+  void queue(sys::Callback on_admitted, sys::Bytes held);
   // The start is over, for better or worse.
   void free_slot() { ticket_.reset(); }
   // Gives up all: the place in line, the slot and the entry among the running tenants.
@@ -76,6 +76,7 @@ class Admission {
 
   GateTenant self_;
   std::unique_ptr<GateEntry> entry_;
+  sys::Bytes held_by_pods_;
   sys::Bytes admitted_with_;
   std::optional<Clock::time_point> ready_at_;
   std::optional<WorkerProcess> saver_;

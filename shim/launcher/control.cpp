@@ -3,15 +3,16 @@
 #include <algorithm>
 
 namespace ranchshim::shim {
-namespace {
 
-void refuse(const sys::Channel& caller, const sys::Error& error) try {
-  send(caller, message::Failed::from(error));
+void answer_by_exiting(const sys::Channel& caller) {
+  static_cast<void>(sys::Fd::duplicate(caller.fd()).release());
+}
+
+void answer(const sys::Channel& caller, const Message& message, std::span<const int> fds) noexcept try {
+  send(caller, message, fds);
 } catch (const sys::Error&) {
   return;  // it sees the connection close
 }
-
-}  // namespace
 
 ControlServer::ControlServer(sys::Loop& loop, int socket, Handler handler)
     : handler_(std::move(handler)), acceptor_(loop, socket, [this, &loop](sys::Fd accepted) {
@@ -36,7 +37,7 @@ void ControlServer::serve(std::list<Connection>::iterator connection) {
       handler_(*delivery, channel);
     }
   } catch (const sys::Error& error) {
-    refuse(channel, error);
+    answer(channel, message::Failed::from(error));
   }
 }
 

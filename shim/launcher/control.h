@@ -8,6 +8,11 @@
 
 namespace ranchshim::shim {
 
+// Leaves a copy for our exit to close, which tells the caller that all has been let go.
+void answer_by_exiting(const sys::Channel& caller);
+// A caller that has gone, or does not read, costs nothing.
+void answer(const sys::Channel& caller, const Message& message, std::span<const int> fds = {}) noexcept;
+
 class ControlServer {
  public:
   // Gets each connection with its first message. An error that it throws goes to the caller as Failed.

@@ -32,6 +32,7 @@ class HeldReservation {
   [[nodiscard]] const tenants::Identity& identity() const { return *granted_.identity; }
   // Empty unless health.listen is set.
   [[nodiscard]] const sys::Fd& health_socket() const { return health_socket_; }
+  void replace_health_socket(sys::Fd socket) { health_socket_ = std::move(socket); }
   [[nodiscard]] SandboxResources resources() const {
     return {home_, *data_dir_, claims_, original_file_limit_};
   }

@@ -28,7 +28,7 @@ struct Connection {
 };
 
 // In one write that never waits: every page is far smaller than a socket's buffer.
-void answer(const sys::Fd& socket, const Page& page, bool with_body) {
+void send_page(const sys::Fd& socket, const Page& page, bool with_body) {
   const auto reason = http::obsolete_reason(http::int_to_status(page.status));
   const std::string text =
       fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{}",
@@ -83,14 +83,14 @@ class HttpServer::Server {
     }
     const http::verb method = connection.parser.get().method();
     if (error) {
-      answer(connection.socket, {error == http::error::header_limit ? 431U : 400U, error.message() + '\n'},
-             true);
+      send_page(connection.socket, {error == http::error::header_limit ? 431U : 400U, error.message() + '\n'},
+                true);
     } else if (method != http::verb::get && method != http::verb::head) {
-      answer(connection.socket, {405, "only GET and HEAD\n"}, true);
+      send_page(connection.socket, {405, "only GET and HEAD\n"}, true);
     } else {
       const auto target = connection.parser.get().target();
       const std::string_view path(target.data(), std::min(target.find('?'), target.size()));
-      answer(connection.socket, handler_(path), method == http::verb::get);
+      send_page(connection.socket, handler_(path), method == http::verb::get);
     }
     return true;
   }

@@ -6,7 +6,13 @@
 
 namespace ranchshim::shim {
 
-void Lifecycle::on_launched() {
+void Lifecycle::set_policy(const tenants::RestartPolicy& policy) {
+  policy_ = policy;
+  backoff_.set_longest(policy.backoff_max);
+}
+
+void Lifecycle::on_launched(bool in_place) {
+  is_in_place_ = in_place;
   has_run_ = true;
   state_ = tenants::State::starting;
 }
@@ -15,8 +21,12 @@ Lifecycle::Action Lifecycle::on_exit(const tenants::Exit& exit, sys::Duration wa
   has_run_ = false;
   const bool had_started = std::exchange(has_started_, false);
   ending_.status = exit.status;
-  // Only a hold or a back-out stops a workload without ending the launcher.
-  const bool was_stopped = exit.cause == tenants::Cause::stopped;
+  // Only a hold, a back-out or a restart stops a workload without ending the launcher.
+  const bool was_stopped = std::exchange(is_restart_due_, false) || exit.cause == tenants::Cause::stopped;
+  if (had_started) {
+    const bool was_short = is_in_place_ && !was_stopped && was_ready_for < std::chrono::minutes(1);
+    short_runs_in_place_ = was_short ? short_runs_in_place_ + 1 : 0;
+  }
   if (was_stopped) {
     backoff_.after_hold(was_ready_for);
   }
@@ -45,6 +55,7 @@ bool Lifecycle::should_restart(const tenants::Exit& exit, bool had_started) cons
 
 Lifecycle::Action Lifecycle::on_stop_request(int idle_status) {
   ending_.was_asked_for = true;
+  ending_.wants_new_launcher = false;
   if (has_run_) {
     is_leaving_ = true;
     return Action::stop_run;
@@ -56,12 +67,29 @@ Lifecycle::Action Lifecycle::on_stop_request(int idle_status) {
   return leave();
 }
 
-Lifecycle::Action Lifecycle::on_hold_request(std::string_view name) {
+void Lifecycle::require_free(std::string_view name) const {
   if (is_held_ || is_leaving_) {
     throw sys::Error(
         fmt::format("tenant \"{}\" is {}", name, is_held_ ? "already held for a backup" : "stopping"),
         "wait until that is over");
   }
+}
+
+Lifecycle::Action Lifecycle::on_restart_request(std::string_view name) {
+  require_free(name);
+  is_restart_due_ = has_run_;
+  return has_run_ ? Action::stop_run : queue();
+}
+
+Lifecycle::Action Lifecycle::on_relaunch_request(std::string_view name) {
+  require_free(name);
+  ending_.wants_new_launcher = true;
+  is_leaving_ = true;
+  return has_run_ ? Action::stop_run : leave();
+}
+
+Lifecycle::Action Lifecycle::on_hold_request(std::string_view name) {
+  require_free(name);
   is_held_ = true;
   return has_run_ ? Action::stop_run : grant_hold();
 }
@@ -82,6 +110,7 @@ Lifecycle::Action Lifecycle::grant_hold() {
 }
 
 Lifecycle::Action Lifecycle::leave() {
+  state_ = tenants::State::stopping;
   is_leaving_ = true;
   return Action::exit;
 }

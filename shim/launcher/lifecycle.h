@@ -1,7 +1,7 @@
 // A tenant's states, and what its launcher does next in each. It only decides, so it needs no privilege.
 //
 //   queued -> starting -> ready -> stopping or unhealthy -> the end
-//     ^------------ backoff, held, or backed out ------------'
+//     ^------------ backoff, held, restarted or backed out ---'
 #pragma once
 
 #include <cstdint>
@@ -15,6 +15,7 @@ namespace ranchshim::shim {
 struct Ending {
   int status = 0;              // the workload's
   bool was_asked_for = false;  // by a signal or `ranchshim stop`, even if the workload had just failed
+  bool wants_new_launcher = false;
 };
 
 class Lifecycle {
@@ -40,7 +41,13 @@ class Lifecycle {
     return backoff_.in_crash_loop(ready_for);
   }
 
-  void on_launched();
+  // Whether a crash would now be followed by a restart.
+  [[nodiscard]] bool restarts_after_failure() const { return policy_.restart != tenants::Restart::never; }
+  // After a run that has left its pods: false once restarting beside them has not helped.
+  [[nodiscard]] bool may_keep_pods() const { return short_runs_in_place_ <= most_short_runs_in_place; }
+
+  void set_policy(const tenants::RestartPolicy& policy);
+  void on_launched(bool in_place = false);
   void on_workload_started() { has_started_ = has_ever_started_ = true; }
   // Ready, unhealthy or stopping.
   void on_run_state(tenants::State state) { state_ = state; }
@@ -50,11 +57,16 @@ class Lifecycle {
 
   // With no run to stop, the launcher ends with `idle_status`.
   Action on_stop_request(int idle_status);
-  // Throws where the tenant is held already, or is stopping.
+  // These four throw where the tenant is held, or is stopping.
+  void require_free(std::string_view name) const;
+  Action on_restart_request(std::string_view name);
+  Action on_relaunch_request(std::string_view name);
   Action on_hold_request(std::string_view name);
   Action on_hold_over();
 
  private:
+  static constexpr std::uint32_t most_short_runs_in_place = 2;
+
   [[nodiscard]] bool should_restart(const tenants::Exit& exit, bool had_started) const;
   Action queue();
   Action grant_hold();
@@ -65,7 +77,10 @@ class Lifecycle {
   tenants::State state_ = tenants::State::queued;
   sys::Duration pause_{};
   Ending ending_;
+  std::uint32_t short_runs_in_place_ = 0;
   bool has_run_ = false;
+  bool is_in_place_ = false;
+  bool is_restart_due_ = false;
   bool has_started_ = false;  // the workload, since the last exit
   bool has_ever_started_ = false;
   bool is_held_ = false;

@@ -36,12 +36,19 @@ double seconds(Seconds time) {
   return time.count();
 }
 
-void add_lifecycle(Exposition& page, const Metrics& metrics) {
+void add_state(Exposition& page, tenants::State present, std::optional<std::time_t> last_backup) {
+  if (last_backup) {
+    page.family("last_backup_timestamp_seconds", "When the last backup that succeeded began.")
+        .sample(*last_backup);
+  }
   page.family("state", "1 for the state that the tenant is in.");
   for (int index = 0; index <= static_cast<int>(tenants::State::stopped); ++index) {
     const auto state = static_cast<tenants::State>(index);
-    page.sample(state == metrics.state ? 1 : 0, fmt::format("state=\"{}\"", to_string(state)));
+    page.sample(state == present ? 1 : 0, fmt::format("state=\"{}\"", to_string(state)));
   }
+}
+
+void add_lifecycle(Exposition& page, const Metrics& metrics) {
   page.family("crash_loop", "1 while the tenant keeps ending soon after it starts.")
       .sample(metrics.in_crash_loop ? 1 : 0);
   page.family("restarts_total", "Restarts by this launcher, by the cause of the exit before each.");
@@ -118,10 +125,20 @@ void Consumption::add(const cgroups::Usage& more_usage, const netns::Traffic& mo
   traffic.bytes_out += more_traffic.bytes_out;
 }
 
+std::string render_at_rest(const std::string& tenant, tenants::State state,
+                           std::optional<std::time_t> last_backup) {
+  Exposition page(tenant);
+  add_state(page, state, last_backup);
+  return page.text();
+}
+
 std::string render(const Metrics& metrics) {
   Exposition page(metrics.tenant);
+  add_state(page, metrics.state, metrics.last_backup);
   add_lifecycle(page, metrics);
   add_usage(page, metrics.consumption.usage);
+  page.family("memory_working_set_bytes", "Memory that cannot be reclaimed without harm.")
+      .sample(metrics.working_set.count);
   add_limits(page, metrics.limits);
   if (metrics.certificate_expiry) {
     page.family("certificate_expiry_timestamp_seconds",

@@ -31,10 +31,15 @@ struct Metrics {
   Seconds time_queued{};                           // of this start, so far
   std::optional<Seconds> time_to_ready;            // from admission, of the last start that got there
   std::optional<std::int64_t> certificate_expiry;  // the soonest, in seconds since 1970
+  std::optional<std::time_t> last_backup;
+  sys::Bytes working_set;
   Consumption consumption;
   cgroups::Limits limits;
 };
 
 std::string render(const Metrics& metrics);
+// What is known of a tenant without asking its launcher.
+std::string render_at_rest(const std::string& tenant, tenants::State state,
+                           std::optional<std::time_t> last_backup);
 
 }  // namespace ranchshim::shim

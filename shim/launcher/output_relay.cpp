@@ -154,7 +154,9 @@ void OutputRelay::on_copier_ended(Stream& stream) {
     log::warn(error);
   }
   // The workload now gets the SIGPIPE that it would have got from the reader.
-  stream.read_end.reset();
+  if (!on_drained_) {
+    stream.read_end.reset();
+  }
   report_if_drained();
 }
 
@@ -174,6 +176,17 @@ void OutputRelay::drain(sys::Callback on_drained) {
     ::shutdown(stream.control->fd(), SHUT_WR);
   }
   report_if_drained();
+}
+
+void OutputRelay::resume() {
+  on_drained_ = {};
+  report_.reset();
+  for (Stream& stream : streams_) {
+    store_verdict(stream.verdict.get(), std::nullopt);
+    if (stream.read_end) {
+      start_copier(stream);
+    }
+  }
 }
 
 bool OutputRelay::abandon() {

@@ -30,6 +30,8 @@ class OutputRelay {
   void drain(sys::Callback on_drained);
   // Stops waiting for a reader that has stalled. False where nothing was left to pass on.
   bool abandon();
+  // Once drained, for the next start in the same sandbox. The verdicts begin anew.
+  void resume();
 
  private:
   struct Stream {

@@ -6,14 +6,16 @@
 #include "shim/runtime/notify.h"
 #include "sys/printable.h"
 #include "tenants/distro/secrets.h"
+#include "tenants/state/last_backup.h"
 
 namespace ranchshim::shim {
 
-Reporter::Reporter(sys::Loop& loop, const HeldReservation& held, const Lifecycle& lifecycle,
-                   const std::optional<SupervisedRun>& run)
-    : held_(held),
-      lifecycle_(lifecycle),
-      run_(run),
+Reporter::Reporter(sys::Loop& loop, HeldReservation& held, Subject subject)
+    : loop_(loop),
+      held_(held),
+      lifecycle_(subject.lifecycle),
+      run_(subject.run),
+      idle_(subject.idle),
       exits_(held.data_dir().state_dir()),
       status_(tenants::Status::of(held.identity(), held.reservation().storage.data_dir)),
       certificates_(loop, status_.data_dir) {
@@ -23,10 +25,29 @@ Reporter::Reporter(sys::Loop& loop, const HeldReservation& held, const Lifecycle
   if (const auto& last = status_.last_exit; last && last->is_failure()) {
     log::write(log::Level::info, fmt::format("the last run ended badly: {}", last->detail), last->remedy);
   }
-  if (held.health_socket()) {
-    http_server_.emplace(loop, held.health_socket().get(),
+  metrics_.last_backup = tenants::peek_last_backup(status_.data_dir);
+  serve_pages();
+}
+
+void Reporter::serve_pages() {
+  if (held_.health_socket()) {
+    http_server_.emplace(loop_, held_.health_socket().get(),
                          [this](std::string_view path) { return page(path); });
   }
+}
+
+void Reporter::listen_at(const std::optional<tenants::SocketAddress>& address) {
+  sys::Fd socket = address ? listen_on(*address) : sys::Fd();
+  http_server_.reset();
+  held_.replace_health_socket(std::move(socket));
+  serve_pages();
+}
+
+const Sandbox* Reporter::sandbox() const {
+  if (run_) {
+    return &run_->sandbox();
+  }
+  return idle_ ? &idle_->relayed().sandbox() : nullptr;
 }
 
 Reporter::~Reporter() {
@@ -49,7 +70,7 @@ void Reporter::note_state() {
   }
   status_.state = state;
   status_.waiting.reset();
-  status_.pid = run_ ? std::optional(run_->sandbox().pid()) : std::nullopt;
+  status_.pid = sandbox() != nullptr ? std::optional(sandbox()->pid()) : std::nullopt;
   publish();
   notify_systemd(
       fmt::format("{}STATUS={}", state == tenants::State::ready ? "READY=1\n" : "", to_string(state)));
@@ -87,21 +108,25 @@ void Reporter::note_start() {
 
 void Reporter::note_exit(tenants::Exit exit) {
   exit.detail = tenants::hide_secrets(exit.detail);
-  try {
-    if (http_server_) {
-      metrics_.consumption = present_metrics().consumption;
-      metrics_.consumption.usage.memory = {};
-    }
-  } catch (const sys::Error& error) {
-    log::warn(error);
-  }
   certificates_.pause();
-  outages_.erase(Outage::network);
   status_.last_exit = exit;
   if (const auto failure = exits_.end_run(exit)) {
     log::warn(*failure);
   }
   tenants::write_termination_log(exit);
+}
+
+void Reporter::note_sandbox_end(const Sandbox& sandbox) {
+  outages_.erase(Outage::network);
+  status_.pid.reset();
+  try {
+    if (!lifecycle_.is_leaving()) {
+      metrics_.consumption.add(sandbox.usage(), sandbox.network().traffic());
+      metrics_.consumption.usage.memory = {};
+    }
+  } catch (const sys::Error& error) {
+    log::warn(error);
+  }
 }
 
 void Reporter::note_restart() {
@@ -138,9 +163,10 @@ Metrics Reporter::present_metrics() const {
   if (status_.state == tenants::State::queued) {
     metrics.time_queued = Clock::now() - state_since_;
   }
-  if (run_) {
-    metrics.limits = run_->sandbox().limits();
-    metrics.consumption.add(run_->sandbox().usage(), run_->sandbox().network().traffic());
+  if (const Sandbox* const present = sandbox()) {
+    metrics.limits = present->limits();
+    metrics.working_set = present->tree().load().memory.working_set;
+    metrics.consumption.add(present->usage(), present->network().traffic());
   }
   return metrics;
 }

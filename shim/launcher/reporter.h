@@ -6,6 +6,7 @@
 #include "shim/launcher/certificate_watch.h"
 #include "shim/launcher/held_reservation.h"
 #include "shim/launcher/http_server.h"
+#include "shim/launcher/idle_sandbox.h"
 #include "shim/launcher/lifecycle.h"
 #include "shim/launcher/metrics.h"
 #include "shim/launcher/supervised_run.h"
@@ -18,9 +19,14 @@ enum class Outage { data, network };
 
 class Reporter {
  public:
-  // `lifecycle` and `run` are the supervisor's, and are read whenever a page is asked for.
-  Reporter(sys::Loop& loop, const HeldReservation& held, const Lifecycle& lifecycle,
-           const std::optional<SupervisedRun>& run);
+  // The supervisor's, which are read whenever a page is asked for.
+  struct Subject {
+    const Lifecycle& lifecycle;
+    const std::optional<SupervisedRun>& run;
+    const std::optional<IdleSandbox>& idle;
+  };
+
+  Reporter(sys::Loop& loop, HeldReservation& held, Subject subject);
   Reporter(const Reporter&) = delete;
   Reporter& operator=(const Reporter&) = delete;
   ~Reporter();
@@ -35,8 +41,17 @@ class Reporter {
   void note_start();
   // While the run is still there, if it ever was.
   void note_exit(tenants::Exit exit);
+  // Just before the sandbox is destroyed.
+  void note_sandbox_end(const Sandbox& sandbox);
   void note_restart();
+  void note_backup(std::time_t time) { metrics_.last_backup = time; }
   void note_back_out() { ++metrics_.back_outs; }
+
+  // Moves /livez, /readyz and /metrics. On a failure they stay where they were.
+  void listen_at(const std::optional<tenants::SocketAddress>& address);
+
+  [[nodiscard]] std::uint64_t restarts() const { return status_.restarts; }
+  [[nodiscard]] Metrics present_metrics() const;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -47,17 +62,20 @@ class Reporter {
   [[nodiscard]] tenants::Status shown_status() const;
 
   [[nodiscard]] bool in_crash_loop() const;
-  [[nodiscard]] Metrics present_metrics() const;
+  [[nodiscard]] const Sandbox* sandbox() const;
+  void serve_pages();
   [[nodiscard]] Page page(std::string_view path) const;
 
-  const HeldReservation& held_;
+  sys::Loop& loop_;
+  HeldReservation& held_;
   const Lifecycle& lifecycle_;
   const std::optional<SupervisedRun>& run_;
+  const std::optional<IdleSandbox>& idle_;
   tenants::ExitLog exits_;
   tenants::Status status_;
   std::map<Outage, tenants::Wait> outages_;
   CertificateWatch certificates_;
-  Metrics metrics_;  // without the present run
+  Metrics metrics_;  // without the present sandbox
   Clock::time_point state_since_ = Clock::now();
   std::optional<HttpServer> http_server_;
 };

@@ -7,15 +7,14 @@ namespace ranchshim::shim {
 
 namespace {
 
-// For what is left of a Kubernetes tenant that has crashed or is backing out. Its pods cannot be given longer
-// without keeping a dead server's container alive, or a neighbour thrashing.
-constexpr sys::Duration short_grace{1500};
 constexpr sys::Duration first_slow_start_report = std::chrono::seconds(15);
 // A sound start logs errors too, and to quote one of those would only mislead.
 constexpr sys::Duration surely_hanging = std::chrono::minutes(2);
 constexpr sys::Duration longest_between_reports = std::chrono::minutes(5);
 
 constexpr std::chrono::seconds repair_timeout{30};
+// For a killed workload and its containerd. Freeing many gigabytes takes seconds.
+constexpr std::chrono::seconds time_to_die{10};
 
 std::optional<tenants::ResetGuard> guard_reset(const tenants::RunSpec& spec,
                                                const tenants::DataDir& data_dir) {
@@ -30,24 +29,38 @@ std::optional<tenants::ResetGuard> guard_reset(const tenants::RunSpec& spec,
 }  // namespace
 
 SupervisedRun::SupervisedRun(sys::Loop& loop, const SandboxResources& held, tenants::RunSpec spec,
-                             Listener listener)
+                             Listener listener, std::unique_ptr<RelayedSandbox> kept)
     : loop_(loop),
-      spec_(std::move(spec)),
-      repair_spec_{.checks = spec_.cluster ? spec_.cluster->repairs : std::vector<tenants::Check>{},
+      repair_spec_{.checks = spec.cluster ? spec.cluster->repairs : std::vector<tenants::Check>{},
                    .timeout = repair_timeout},
       home_(held.home),
       listener_(std::move(listener)),
-      logs_(held.data_dir.root(), spec_.cluster ? spec_.cluster->places.log_files : std::vector<sys::Path>{}),
-      output_(spec_.cluster ? std::make_unique<OutputRelay>(loop, spec_.secrets) : nullptr),
-      reset_guard_(guard_reset(spec_, held.data_dir)),
-      sandbox_(loop, held, spec_, output_ ? output_->inputs() : inherited_output,
-               {[this] { on_started(); }, [this] { on_workload_ended(); },
-                [this](const sys::Error& error) { on_damage(error); }, listener_.on_outage}) {
-  evidence_.any_stop_is_clean = spec_.cluster.has_value();
-  evidence_.runs_until_stopped = spec_.cluster && spec_.cluster->runs_until_stopped;
-  evidence_.limits = sandbox_.limits();
-  const sys::Duration timeout = spec_.health.start_timeout;
-  start_deadline_.emplace(loop, timeout, [this, timeout] {
+      logs_(held.data_dir.root(), spec.cluster ? spec.cluster->places.log_files : std::vector<sys::Path>{}),
+      usage_before_(kept ? kept->sandbox().usage() : cgroups::Usage{}),
+      reset_guard_(guard_reset(spec, held.data_dir)),
+      relayed_(start(held, std::move(spec), std::move(kept))) {
+  const auto& cluster = relayed_->spec().cluster;
+  evidence_.any_stop_is_clean = cluster.has_value();
+  evidence_.runs_until_stopped = cluster && cluster->runs_until_stopped;
+  set_start_deadline();
+}
+
+std::unique_ptr<RelayedSandbox> SupervisedRun::start(const SandboxResources& held, tenants::RunSpec spec,
+                                                     std::unique_ptr<RelayedSandbox> kept) {
+  Sandbox::Listener listener{[this] { on_started(); }, [this] { on_workload_ended(); },
+                             [this](const sys::Error& error) { on_damage(error); }, listener_.on_outage,
+                             [this](sys::ExitStatus status) { on_only_pods_left(status); }};
+  if (!kept) {
+    return std::make_unique<RelayedSandbox>(loop_, held, std::move(spec), std::move(listener));
+  }
+  kept->start_again(std::move(spec), std::move(listener));
+  return kept;
+}
+
+void SupervisedRun::set_start_deadline() {
+  const sys::Duration timeout = spec().health.start_timeout;
+  const auto spent = std::chrono::duration_cast<sys::Duration>(Clock::now() - launched_at_);
+  start_deadline_.emplace(loop_, timeout - spent, [this, timeout] {
     stop(SIGTERM, {tenants::Cause::start_timeout,
                    fmt::format("not ready after {}: {}", sys::to_string(timeout),
                                monitor_ ? monitor_->last_failure() : "the workload has not started"),
@@ -63,16 +76,52 @@ sys::Duration SupervisedRun::ready_for() const {
   return std::chrono::duration_cast<sys::Duration>(ending_at_.value_or(Clock::now()) - *ready_at_);
 }
 
-void SupervisedRun::use_resolvers(const std::vector<netns::IpAddress>& resolvers) {
-  if (resolvers.empty() || resolvers == spec_.network.resolvers) {
+void SupervisedRun::on_failure(Pods pods) {
+  if (!ending_at_) {
+    set_pods(pods);
+  }
+}
+
+void SupervisedRun::set_pods(Pods pods) {
+  if (spec().cluster && std::exchange(pods_, pods) != pods) {
+    sandbox().keep_pods(pods == Pods::keep);
+  }
+}
+
+void SupervisedRun::update(const tenants::RunSpec& wanted) {
+  const bool has_other_checks = wanted.health != spec().health;
+  relayed_->update(wanted);
+  if (has_other_checks && !ending_at_ && !ready_at_) {
+    set_start_deadline();
+  }
+  if (has_other_checks) {
+    watch_health();
+  }
+}
+
+void SupervisedRun::suspend_checks(bool suspended) {
+  are_checks_suspended_ = suspended;
+  watch_health();
+}
+
+void SupervisedRun::watch_health() {
+  monitor_.reset();
+  if (!has_started_ || ending_at_ || are_checks_suspended_) {
     return;
   }
-  sandbox_.network().set_resolvers(resolvers);
-  spec_.network.resolvers = resolvers;
-  std::vector<std::string> names;
-  std::ranges::transform(resolvers, std::back_inserter(names),
-                         [](const netns::IpAddress& address) { return to_string(address); });
-  log::info("the node's resolvers have changed; queries now go to {}", fmt::join(names, ", "));
+  const auto on_unhealthy = [this](const std::string& failure) {
+    stop(SIGTERM,
+         {tenants::Cause::unhealthy,
+          fmt::format("{} health checks in a row failed: {}", spec().health.failures, failure),
+          "if it was only slow, raise health.failures or health.timeout", "health.failures"},
+         pods_);
+  };
+  if (!spec().health.checks.empty()) {
+    monitor_.emplace(loop_, sandbox(), spec().health,
+                     HealthMonitor::Listener{[this] { on_ready(); }, on_unhealthy}, ready_at_.has_value());
+  } else if (!ready_at_) {
+    on_ready();
+  }
 }
 
 void SupervisedRun::on_started() {
@@ -80,26 +129,24 @@ void SupervisedRun::on_started() {
   if (ending_at_) {
     return;
   }
-  oom_watch_.emplace(loop_, sandbox_);
-  if (spec_.cluster && spec_.cluster->kubeconfig) {
-    kubeconfig_export_.emplace(loop_, *spec_.cluster->kubeconfig, sandbox_.pid());
+  try {
+    oom_watch_.emplace(loop_, sandbox());
+  } catch (const sys::Error& error) {
+    log::warn(error.with_hint("an old OOM kill may now be blamed for this run's end"));
+  }
+  if (spec().cluster && spec().cluster->kubeconfig) {
+    kubeconfig_export_.emplace(loop_, *spec().cluster->kubeconfig, sandbox().pid());
   }
   if (listener_.on_load) {
-    load_watch_.emplace(loop_, sandbox_, home_, listener_.on_load);
+    load_watch_.emplace(loop_, sandbox(), home_, listener_.on_load);
   }
-  const tenants::HealthSpec& health = spec_.health;
-  if (health.checks.empty()) {
-    on_ready();
+  has_started_ = true;
+  watch_health();
+  if (!monitor_) {
     return;
   }
-  const auto on_unhealthy = [this](const std::string& failure) {
-    stop(SIGTERM, {tenants::Cause::unhealthy,
-                   fmt::format("{} health checks in a row failed: {}", spec_.health.failures, failure),
-                   "if it was only slow, raise health.failures or health.timeout", "health.failures"});
-  };
-  monitor_.emplace(loop_, sandbox_, health, HealthMonitor::Listener{[this] { on_ready(); }, on_unhealthy});
   if (!repair_spec_.checks.empty()) {
-    repairs_.emplace(loop_, sandbox_, repair_spec_,
+    repairs_.emplace(loop_, sandbox(), repair_spec_,
                      HealthMonitor::Listener{[this] { repairs_.reset(); }, {}});
   }
   next_report_.emplace(loop_, first_slow_start_report,
@@ -134,7 +181,7 @@ void SupervisedRun::on_ready() {
   start_deadline_.reset();
   next_report_.reset();
   // A script of the user's that has brought a server up is one.
-  evidence_.runs_until_stopped |= monitor_ && spec_.health.is_profiles;
+  evidence_.runs_until_stopped |= monitor_ && spec().health.is_profiles;
   if (monitor_ && reset_guard_) {
     reset_guard_->release();
   }
@@ -145,15 +192,24 @@ void SupervisedRun::on_ready() {
 }
 
 void SupervisedRun::on_workload_ended() {
-  const bool has_crashed = !ending_at_ && spec_.cluster;
+  const bool has_crashed = !ending_at_ && spec().cluster;
   wind_down(tenants::State::stopping);
-  if (has_crashed) {
+  if (has_crashed && pods_ == Pods::end) {
     kill_soon();
   }
 }
 
+void SupervisedRun::on_only_pods_left(sys::ExitStatus status) {
+  // Otherwise init has since been told to end them.
+  if (pods_ == Pods::keep) {
+    gather_evidence(status);
+    stop_deadline_.reset();
+    report_exit(std::nullopt);
+  }
+}
+
 void SupervisedRun::on_damage(const sys::Error& error) {
-  if (!ending_at_) {
+  if (!ending_at_ || pods_ == Pods::keep) {
     stop(SIGTERM, {tenants::Cause::unhealthy, error.what(), error.hint(), error.key()});
   }
 }
@@ -165,10 +221,10 @@ void SupervisedRun::back_out() {
 }
 
 void SupervisedRun::kill_soon() {
-  stop_deadline_.emplace(loop_, std::min(short_grace, spec_.stop_timeout), [this] { sandbox_.kill(); });
+  stop_deadline_.emplace(loop_, std::min(short_grace, spec().stop_timeout), [this] { sandbox().kill(); });
 }
 
-void SupervisedRun::stop(int signal, Reason reason) {
+void SupervisedRun::stop(int signal, Reason reason, Pods pods) {
   if (load_watch_ && ready_at_ && !ending_at_) {
     load_watch_->sample();
   }
@@ -176,10 +232,13 @@ void SupervisedRun::stop(int signal, Reason reason) {
   if (!ending_at_ && reason.cause != tenants::Cause::stopped) {
     evidence_.logs = read_logs();
   }
-  sandbox_.signal_workload(signal);
-  if (output_ && !output_deadline_) {
-    output_deadline_.emplace(loop_, spec_.stop_timeout + short_grace, [this] {
-      if (output_->abandon()) {
+  if (!ending_at_ || pods == Pods::end) {
+    set_pods(pods);
+  }
+  sandbox().signal_workload(signal);
+  if (relayed_->output() && !output_deadline_) {
+    output_deadline_.emplace(loop_, spec().stop_timeout + short_grace, [this] {
+      if (relayed_->output()->abandon()) {
         log::write(log::Level::warn, "giving up on its last output, which nobody reads");
       }
     });
@@ -201,7 +260,8 @@ void SupervisedRun::wind_down(tenants::State state) {
     return;
   }
   ending_at_ = Clock::now();
-  evidence_.survived_oom_kills = oom_watch_ ? oom_watch_->survived() : 0;
+  evidence_.survived_oom_kills =
+      std::max(oom_watch_ ? oom_watch_->survived() : 0, usage_before_.oom_kills) - usage_before_.oom_kills;
   oom_watch_.reset();
   monitor_.reset();
   repairs_.reset();
@@ -210,34 +270,67 @@ void SupervisedRun::wind_down(tenants::State state) {
   if (load_watch_) {
     load_watch_->end();
   }
-  const sys::Duration timeout = spec_.stop_timeout;
-  stop_deadline_.emplace(loop_, timeout, [this, timeout] {
-    log::write(log::Level::warn, fmt::format("killing what is left after {}", sys::to_string(timeout)),
-               "if it needs longer to end cleanly, raise lifecycle.stop_timeout");
-    evidence_.killed_after = timeout;
-    sandbox_.kill();
-  });
+  const sys::Duration timeout = spec().stop_timeout;
+  stop_deadline_.emplace(loop_, timeout, [this, timeout] { on_stop_timeout(timeout); });
   listener_.on_state(state);
 }
 
-void SupervisedRun::conclude(sys::ExitStatus init_status,
-                             const std::function<void(const tenants::Exit&)>& on_exit) {
+void SupervisedRun::on_stop_timeout(sys::Duration timeout) {
+  const bool spares_pods = pods_ == Pods::keep && !evidence_.killed_after;
+  log::write(log::Level::warn,
+             fmt::format("killing {} after {}", spares_pods ? "the workload" : "what is left",
+                         sys::to_string(timeout)),
+             "if it needs longer to end cleanly, raise lifecycle.stop_timeout");
+  evidence_.killed_after = timeout;
+  if (spares_pods) {
+    sandbox().signal_workload(SIGKILL);
+    stop_deadline_.emplace(loop_, time_to_die, [this, timeout] { on_stop_timeout(timeout); });
+  } else {
+    sandbox().kill();
+  }
+}
+
+void SupervisedRun::conclude(sys::ExitStatus init_status) {
   init_is_gone_ = true;
+  pods_ = Pods::end;
   std::optional<tenants::Exit> failure;
   try {
-    evidence_.status = sandbox_.conclude(init_status);
-    wind_down(tenants::State::stopping);
-    if (reset_guard_ && !evidence_.reason && evidence_.status.number() == 0) {
-      reset_guard_->release();
-    }
-    evidence_.usage = sandbox_.usage();
+    gather_evidence(relayed_->sandbox().conclude(init_status));
   } catch (const sys::Error& error) {
     failure = tenants::Exit::of_failed_launch(error);
   }
   start_deadline_.reset();
   stop_deadline_.reset();
-  const auto report = [this, failure, on_exit] { on_exit(failure ? *failure : judge()); };
-  output_ ? output_->drain(report) : report();
+  report_exit(failure);
+}
+
+void SupervisedRun::gather_evidence(sys::ExitStatus status) {
+  evidence_.status = status;
+  wind_down(tenants::State::stopping);
+  if (reset_guard_ && !evidence_.reason && status.number() == 0) {
+    reset_guard_->release();
+  }
+  evidence_.limits = sandbox().limits();
+  evidence_.usage = sandbox().usage();
+  evidence_.usage.oom_kills -= std::min(usage_before_.oom_kills, evidence_.usage.oom_kills);
+  evidence_.usage.pids_limit_hits -= std::min(usage_before_.pids_limit_hits, evidence_.usage.pids_limit_hits);
+}
+
+void SupervisedRun::report_exit(const std::optional<tenants::Exit>& failure) {
+  const auto report = [this, failure] {
+    // A stop may have come while the output was drained. Init's end then brings us here again.
+    if (init_is_gone_ || pods_ == Pods::keep) {
+      const auto on_exit = listener_.on_exit;
+      on_exit(failure ? *failure : judge());
+    } else {
+      kill_soon();
+    }
+  };
+  relayed_->output() ? relayed_->output()->drain(report) : report();
+}
+
+std::unique_ptr<RelayedSandbox> SupervisedRun::release_sandbox() {
+  return pods_ == Pods::keep ? std::move(relayed_) : nullptr;
 }
 
 tenants::Exit SupervisedRun::judge() {
@@ -253,13 +346,13 @@ std::vector<tenants::SourcedVerdict> SupervisedRun::read_logs() const {
   std::vector<tenants::SourcedVerdict> verdicts;
   for (const tenants::LogExcerpt& excerpt : logs_.read()) {
     if (auto verdict = tenants::judge_log(excerpt.text, [&](std::string_view line) {
-          return tenants::conceal_values(line, spec_.secrets);
+          return tenants::conceal_values(line, spec().secrets);
         })) {
       verdicts.push_back({excerpt.file, std::move(*verdict)});
     }
   }
-  if (output_) {
-    std::ranges::move(output_->verdicts(), std::back_inserter(verdicts));
+  if (relayed_->output()) {
+    std::ranges::move(relayed_->output()->verdicts(), std::back_inserter(verdicts));
   }
   return verdicts;
 }

@@ -1,5 +1,4 @@
-// Asks a tenant's k3s or RKE2 for its version. The program is the tenant's, so it runs in a sandbox like any
-// other run's.
+// Asks a tenant's k3s or RKE2 for its version. The program is the tenant's, so it runs in a sandbox.
 #pragma once
 
 #include <optional>
@@ -10,15 +9,26 @@ namespace ranchshim::shim {
 
 class VersionQuery {
  public:
-  VersionQuery(sys::Loop& loop, const SandboxResources& held, const tenants::RunSpec& spec);
+  // Nothing where there was no answer in time. It may destroy the query.
+  using Completion = std::function<void(const std::optional<tenants::Version>&)>;
 
-  [[nodiscard]] pid_t pid() const { return sandbox_.pid(); }
-  // For the caller that has reaped init. Nothing where there was no answer in time.
-  std::optional<tenants::Version> conclude(sys::ExitStatus init_status);
+  // In a sandbox of its own, for which no other may exist.
+  VersionQuery(sys::Loop& loop, const SandboxResources& held, const tenants::RunSpec& spec,
+               Completion on_done);
+  // As a command in the sandbox that the tenant has.
+  VersionQuery(sys::Loop& loop, const Sandbox& running, const tenants::RunSpec& spec, Completion on_done);
+
+  // For the caller that reaps all children.
+  void take(const sys::Reaped& child);
 
  private:
+  void finish();
+
+  Completion on_done_;
   sys::Fd output_;
-  Sandbox sandbox_;
+  std::optional<Sandbox> sandbox_;
+  std::optional<sys::Channel> session_;
+  std::optional<sys::Watch> session_watch_;
   sys::Timer deadline_;
 };
 

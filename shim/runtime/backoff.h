@@ -17,6 +17,7 @@ class Backoff {
   sys::Duration after_run(sys::Duration was_ready_for);
   // For a run that was stopped for a backup: that is no crash, and a crash loop that it had left stays over.
   void after_hold(sys::Duration was_ready_for);
+  void set_longest(sys::Duration longest) { longest_ = longest; }
   // Starts the count anew.
   void reset();
   // `ready_for` is that of the present run: zero unless it is ready.

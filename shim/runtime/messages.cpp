@@ -38,6 +38,22 @@ auto fields(message::Trouble& trouble) {
   return std::tie(trouble.text, trouble.hint, trouble.needs_restart);
 }
 
+auto fields(message::KeepPods& order) {
+  return std::tie(order.keeps);
+}
+
+auto fields(message::Reconfigure& order) {
+  return std::tie(order.kind, order.name);
+}
+
+auto fields(message::Update& update) {
+  return std::tie(update.assignments);
+}
+
+auto fields(message::BackedUp& backup) {
+  return std::tie(backup.time);
+}
+
 template <typename Empty>
 requires std::is_empty_v<Empty> std::tuple<> fields(Empty& /*message*/) {
   return {};
@@ -59,6 +75,10 @@ void put(std::string& bytes, const std::optional<std::string>& text) {
 
 void put(std::string& bytes, int number) {
   put(bytes, std::to_string(number));
+}
+
+void put(std::string& bytes, message::Reconfigure::Kind kind) {
+  put(bytes, static_cast<int>(kind));
 }
 
 void put(std::string& bytes, const std::vector<std::string>& list) {
@@ -91,6 +111,15 @@ void take(std::string_view& bytes, Number& number) {
     throw malformed();
   }
   number = static_cast<Number>(*parsed);
+}
+
+void take(std::string_view& bytes, message::Reconfigure::Kind& kind) {
+  int number = 0;
+  take(bytes, number);
+  if (number < 0 || number > static_cast<int>(message::Reconfigure::Kind::forget)) {
+    throw malformed();
+  }
+  kind = static_cast<message::Reconfigure::Kind>(number);
 }
 
 void take(std::string_view& bytes, std::vector<std::string>& list) {
@@ -129,7 +158,11 @@ void message::Failed::raise() const {
   if (is_about_command) {
     throw tenants::CommandError(sys::Error(text, hint, code));
   }
-  throw sys::Error(text, hint, code).about(key.value_or(""));
+  throw error();
+}
+
+sys::Error message::Failed::error() const {
+  return sys::Error(text, hint, code).about(key.value_or(""));
 }
 
 std::string encode(Message message) {

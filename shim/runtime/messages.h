@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sys/channel.h"
+#include "sys/error.h"
 #include "sys/process.h"
 
 namespace ranchshim::shim {
@@ -33,6 +34,9 @@ struct Failed {
   std::optional<std::string> key{};  // an older launcher sends none
 
   static Failed from(const std::exception& error);
+  // Such a launcher knows no message after Result, and answers each with an error.
+  [[nodiscard]] bool is_from_older_release() const { return !key; }
+  [[nodiscard]] sys::Error error() const;
   [[noreturn]] void raise() const;
 };
 
@@ -78,12 +82,53 @@ struct Trouble {
   bool needs_restart = false;
 };
 
+// Launcher to init: whether the pods are to outlive the workload. If it has ended already, they end now.
+struct KeepPods {
+  bool keeps = false;
+};
+
+// Init to launcher, after Exited: the pods are all that is left of the workload.
+struct OnlyPodsLeft {};
+
+// Launcher to init, with a file that holds the workload's next start. It answers Started or Failed.
+struct StartAgain {};
+
+// To a launcher, which answers with an Outcome in a Result. From `up` it comes with a file that holds the
+// tenant file's text; otherwise the launcher reads that itself. `up` takes it too, and answers with a file of
+// outcomes.
+struct Reconfigure {
+  enum class Kind { reload, restart, restart_fresh, start, forget };
+
+  Kind kind = Kind::reload;
+  std::string name{};  // empty: every tenant
+};
+
+// To the launcher, which answers with a Result of lines for the user.
+struct Update {
+  std::vector<std::string> assignments;
+};
+
+// To the launcher, which answers with its metrics in a Result.
+struct Measure {};
+
+// To the launcher: pause every process of the tenant until this connection closes. It answers Held, and
+// closes the connection itself before it lets them go on.
+struct Freeze {};
+
+// To the launcher: a backup has succeeded.
+struct BackedUp {
+  std::string time;  // in seconds since 1970
+};
+
 }  // namespace message
 
 // A command may be of a newer release than the launcher that it talks to: add at the end, and change none.
-using Message = std::variant<message::Proceed, message::Started, message::Exited, message::Failed,
-                             message::Signal, message::Exec, message::Stop, message::Hold, message::Held,
-                             message::Result, message::RunCheck, message::CheckMounts, message::Trouble>;
+using Message =
+    std::variant<message::Proceed, message::Started, message::Exited, message::Failed, message::Signal,
+                 message::Exec, message::Stop, message::Hold, message::Held, message::Result,
+                 message::RunCheck, message::CheckMounts, message::Trouble, message::KeepPods,
+                 message::OnlyPodsLeft, message::StartAgain, message::Reconfigure, message::Update,
+                 message::Measure, message::Freeze, message::BackedUp>;
 
 struct Delivery {
   Message message;

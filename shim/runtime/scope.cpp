@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "shim/runtime/helper_program.h"
 #include "sys/error.h"
 #include "sys/files.h"
 #include "sys/printable.h"
@@ -31,20 +32,8 @@ Argv joined(Argv first, const Argv& second) {
 
 // What the command said, if it failed.
 std::optional<std::string> failure_of(const Argv& command) {
-  const sys::Fd output = sys::make_memory_file("systemd-run");
-  sys::Child child(0, [&] {
-    ::dup2(output.get(), STDOUT_FILENO);
-    ::dup2(output.get(), STDERR_FILENO);
-    ::execvp(command.front().c_str(), sys::c_strings(command).data());
-    ::dprintf(STDERR_FILENO, "%s: %m", command.front().c_str());
-    return 127;
-  });
-  const int status = child.wait().number();
-  if (status == 0) {
-    return std::nullopt;
-  }
-  const std::string said = sys::printable(sys::trim(sys::read_file(output.proc_path())));
-  return said.empty() ? fmt::format("{} exited with status {}", command.front(), status) : said;
+  const ProgramResult result = run_program(command);
+  return result.status == 0 ? std::nullopt : std::optional(result.complaint());
 }
 
 }  // namespace

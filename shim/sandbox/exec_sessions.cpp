@@ -31,7 +31,7 @@ std::optional<int> requested_signal(const sys::Channel& caller) try {
 void ExecSessions::start(const message::Exec& request, bool is_check, std::vector<sys::Fd>& fds) {
   sys::Channel caller(std::move(fds.at(3)));
   try {
-    if (kill_at_) {
+    if (ending_since_) {
       throw sys::Error("the tenant is stopping", "wait until it runs again");
     }
     const auto open = static_cast<std::size_t>(
@@ -84,16 +84,15 @@ void ExecSessions::on_reaped(const sys::Reaped& child) {
 }
 
 void ExecSessions::hang_up() {
-  kill_at_ = std::chrono::steady_clock::now() + hang_up_grace;
-  for (const auto& [pid, caller] : sessions_) {
-    ::kill(-pid, SIGHUP);
-  }
+  ending_since_ = std::chrono::steady_clock::now();
 }
 
-void ExecSessions::kill_if_overdue() const {
-  if (is_hanging_up() && std::chrono::steady_clock::now() >= *kill_at_) {
-    for (const auto& [pid, caller] : sessions_) {
-      ::kill(-pid, SIGKILL);
+void ExecSessions::signal_if_overdue() const {
+  const auto waited =
+      is_hanging_up() ? (std::chrono::steady_clock::now() - *ending_since_) / hang_up_grace : 0;
+  for (const auto& [pid, caller] : sessions_) {
+    if (waited > 0) {
+      ::kill(-pid, waited == 1 ? SIGHUP : SIGKILL);
     }
   }
 }

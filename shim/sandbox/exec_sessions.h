@@ -23,16 +23,17 @@ class ExecSessions {
   void read_requests();
   void on_reaped(const sys::Reaped& child);
 
-  // Once the workload has ended. A shell ignores TERM, and would keep the tenant from its restart.
+  // Once they have been sent TERM. A shell ignores that, and would keep the tenant from its restart, so HUP
+  // and KILL follow.
   void hang_up();
-  [[nodiscard]] bool is_hanging_up() const { return kill_at_ && !sessions_.empty(); }
-  void kill_if_overdue() const;
+  [[nodiscard]] bool is_hanging_up() const { return ending_since_ && !sessions_.empty(); }
+  void signal_if_overdue() const;
 
  private:
   const tenants::RunSpec& spec_;
   // By their commands. Nothing: the caller has gone.
   std::map<pid_t, std::optional<sys::Channel>> sessions_;
-  std::optional<std::chrono::steady_clock::time_point> kill_at_;
+  std::optional<std::chrono::steady_clock::time_point> ending_since_;
 };
 
 }  // namespace ranchshim::shim

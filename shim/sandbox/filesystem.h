@@ -11,7 +11,7 @@
 
 namespace ranchshim::shim {
 
-// For a running tenant whose file has been detached.
+// For a running tenant whose file has been detached, or has changed.
 void mount_again(const tenants::GeneratedFile& file);
 
 class Filesystem {

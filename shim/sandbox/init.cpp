@@ -12,8 +12,10 @@
 #include "shim/sandbox/filesystem.h"
 #include "shim/sandbox/leftovers.h"
 #include "shim/sandbox/mount_guard.h"
+#include "shim/sandbox/next_start.h"
 #include "shim/sandbox/seccomp.h"
 #include "shim/sandbox/spawn.h"
+#include "shim/sandbox/workload_remains.h"
 #include "tenants/state/exit_status.h"
 
 namespace ranchshim::shim {
@@ -75,8 +77,8 @@ class Init {
       : spec_(spec),
         launcher_(launcher),
         signals_(sys::catch_signals(handled_signals())),
-        mounts_(spec),
-        sessions_(spec),
+        mounts_(spec_),
+        sessions_(spec_),
         workload_pid_(spawn(spec.workload, std::nullopt)) {
     send(launcher_, message::Started{});
   }
@@ -100,7 +102,11 @@ class Init {
  private:
   // False once there is nothing left to wait for.
   bool take_turn() {
-    if (!workload_pid_ && !(leftovers_ ? leftovers_->any_may_end() : sys::has_children())) {
+    if (remains_ && remains_->are_gone()) {
+      remains_.reset();
+      send(launcher_, message::OnlyPodsLeft{});
+    }
+    if (is_ending_ && !(leftovers_ ? leftovers_->any_may_end() : sys::has_children())) {
       return false;
     }
     if (wait_for_events()) {
@@ -108,7 +114,7 @@ class Init {
     }
     read_signals();
     sessions_.read_requests();
-    sessions_.kill_if_overdue();
+    sessions_.signal_if_overdue();
     return !launcher_.is_readable() || obey_launcher();
   }
 
@@ -118,7 +124,7 @@ class Init {
         {mounts_.fd(), POLLPRI, 0}, {signals_.get(), POLLIN, 0}, {launcher_.fd(), POLLIN, 0}};
     sessions_.add_to(watched);
     // A pod's processes are not our children, so nothing tells us of their end.
-    const int milliseconds = leftovers_ || sessions_.is_hanging_up() ? 50 : -1;
+    const int milliseconds = leftovers_ || remains_ || sessions_.is_hanging_up() ? 50 : -1;
     sys::check(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), milliseconds)),
                "wait for events in init");
     return watched.front().revents != 0;
@@ -144,19 +150,48 @@ class Init {
     }
     while (const auto child = sys::reap_one()) {
       if (child->pid == workload_pid_) {
-        end_the_rest(child->status);
+        on_workload_ended(child->status);
       } else {
         sessions_.on_reaped(*child);
       }
     }
   }
 
+  void on_workload_ended(sys::ExitStatus status) {
+    const pid_t session = std::exchange(workload_pid_, std::nullopt).value();
+    send(launcher_, message::Exited{status});
+    if (keeps_pods_) {
+      remains_.emplace(session, spec_.runtime);
+    } else {
+      end_the_rest();
+    }
+  }
+
+  void keep_pods(bool keeps) {
+    keeps_pods_ = keeps;
+    if (!keeps && !workload_pid_ && !is_ending_) {
+      end_the_rest();
+    }
+  }
+
+  void start_again(const sys::Fd& next) try {
+    apply_next_start(sys::read_all(next.get(), "the next start"), spec_);
+    mounts_.guard_files(spec_);
+    keeps_pods_ = false;
+    workload_pid_ = spawn(spec_.workload, std::nullopt);
+    send(launcher_, message::Started{});
+  } catch (const std::exception& error) {
+    send(launcher_, message::Failed::from(error));
+    mounts_.guard_files(spec_);
+    end_the_rest();
+  }
+
   // TERM rather than the KILL of a dying namespace, so that etcd closes cleanly. The launcher keeps the time.
-  void end_the_rest(sys::ExitStatus workload_status) {
-    workload_pid_.reset();
-    send(launcher_, message::Exited{workload_status});
-    if (!spec_.unawaited_processes.empty()) {
-      leftovers_.emplace(spec_.unawaited_processes);
+  void end_the_rest() {
+    is_ending_ = true;
+    remains_.reset();
+    if (!spec_.runtime.shim_prefix.empty()) {
+      leftovers_.emplace(spec_.runtime.shim_prefix);
     }
     ::kill(-1, SIGTERM);
     sessions_.hang_up();
@@ -178,16 +213,23 @@ class Init {
       sessions_.start({check->command, ""}, true, delivery->fds);
     } else if (std::holds_alternative<message::CheckMounts>(order)) {
       check_mounts();
+    } else if (const auto* pods = std::get_if<message::KeepPods>(&order)) {
+      keep_pods(pods->keeps);
+    } else if (std::holds_alternative<message::StartAgain>(order) && !is_ending_) {
+      start_again(delivery->fds.at(0));
     }
     return true;
   }
 
-  const tenants::RunSpec& spec_;
+  tenants::RunSpec spec_;
   const sys::Channel& launcher_;
   sys::Fd signals_;
   MountGuard mounts_;
   ExecSessions sessions_;
   std::optional<pid_t> workload_pid_;
+  bool keeps_pods_ = false;
+  bool is_ending_ = false;
+  std::optional<WorkloadRemains> remains_;
   std::optional<Leftovers> leftovers_;
 };
 

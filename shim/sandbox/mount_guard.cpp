@@ -58,6 +58,11 @@ MountGuard::MountGuard(const tenants::RunSpec& spec)
     const auto status = sys::stat_path(volume.target);
     guard(volume.target, status && S_ISDIR(status->st_mode), false);
   }
+  guard_files(spec);
+}
+
+void MountGuard::guard_files(const tenants::RunSpec& spec) {
+  files_.clear();
   for (const tenants::GeneratedFile& file : spec.files) {
     // The others lie where the node cannot reach them.
     if (spec.mounts.root == tenants::Root::shared && file.content &&

@@ -15,6 +15,9 @@ class MountGuard {
   // Before the workload starts.
   explicit MountGuard(const tenants::RunSpec& spec);
 
+  // After the spec's generated files have changed.
+  void guard_files(const tenants::RunSpec& spec);
+
   // poll() gives POLLPRI after any change of the mount table.
   [[nodiscard]] int fd() const { return table_.get(); }
   // Mends what it can, and says what it has found since the last call.

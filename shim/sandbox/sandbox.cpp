@@ -9,6 +9,7 @@
 #include "shim/runtime/log.h"
 #include "shim/sandbox/devices.h"
 #include "shim/sandbox/mapped_data.h"
+#include "shim/sandbox/next_start.h"
 #include "sys/files.h"
 
 namespace ranchshim::shim {
@@ -67,8 +68,8 @@ Sandbox::Sandbox(sys::Loop& loop, const SandboxResources& held, const tenants::R
   // Init builds its filesystem meanwhile.
   netns::NetworkSettings settings = spec.network;
   settings.warn = log::warn;
-  settings.on_damage = listener_.on_damage;
-  settings.on_outage = listener_.on_outage;
+  settings.on_damage = [this](const sys::Error& error) { listener_.on_damage(error); };
+  settings.on_outage = [this](const std::optional<sys::Error>& outage) { listener_.on_outage(outage); };
   try {
     network_.emplace(
         loop, held.claims, settings,
@@ -94,6 +95,23 @@ Sandbox::~Sandbox() {
     tree_.remove();
   } catch (const sys::Error& error) {
     log::warn(error);
+  }
+}
+
+void Sandbox::keep_pods(bool keeps) const {
+  send(channel_, message::KeepPods{keeps});
+}
+
+void Sandbox::start_again(const tenants::RunSpec& next) {
+  workload_status_.reset();
+  send(channel_, message::StartAgain{},
+       std::array{sys::make_memory_file("start", encode_next_start(next)).get()});
+}
+
+void Sandbox::change_limits(const cgroups::Home& home, const cgroups::Limits& limits) {
+  if (limits != limits_) {
+    tree_.change_limits(home, limits_, limits);
+    limits_ = limits;
   }
 }
 
@@ -149,13 +167,20 @@ void Sandbox::read_messages() {
     }
     if (std::holds_alternative<message::Started>(delivery->message)) {
       is_start_unannounced_ = true;
-      network_->forget_stale_flows([this] { announce_start(); });
+      // At a later start the flows are those of the pods' clients.
+      std::exchange(has_started_, true) ? announce_start()
+                                        : network_->forget_stale_flows([this] { announce_start(); });
     } else if (const auto* exited = std::get_if<message::Exited>(&delivery->message)) {
       announce_start();
       workload_status_ = exited->status;
       listener_.on_workload_ended();
     } else if (const auto* failed = std::get_if<message::Failed>(&delivery->message)) {
       failure_ = *failed;
+      if (has_started_) {
+        listener_.on_workload_ended();
+      }
+    } else if (std::holds_alternative<message::OnlyPodsLeft>(delivery->message)) {
+      listener_.on_only_pods_left(workload_status_.value());
     } else if (const auto* trouble = std::get_if<message::Trouble>(&delivery->message)) {
       const sys::Error error(trouble->text, trouble->hint);
       trouble->needs_restart ? listener_.on_damage(error) : log::warn(error);

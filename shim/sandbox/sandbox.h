@@ -25,11 +25,13 @@ class Sandbox {
  public:
   struct Listener {
     sys::Callback on_started;         // the workload is running
-    sys::Callback on_workload_ended;  // what remains has been sent TERM
+    sys::Callback on_workload_ended;  // what remains has been sent TERM, or its start has failed
     // Something that the run needs is gone, and only a new run would bring it back.
     std::function<void(const sys::Error&)> on_damage = [](const sys::Error&) {};
     // Clients cannot reach the tenant, and a new run would not help. Nothing: that is over.
     std::function<void(const std::optional<sys::Error>&)> on_outage = [](const std::optional<sys::Error>&) {};
+    // After keep_pods(): the workload has ended so, and can be started again.
+    std::function<void(sys::ExitStatus)> on_only_pods_left = [](sys::ExitStatus) {};
   };
 
   Sandbox(sys::Loop& loop, const SandboxResources& held, const tenants::RunSpec& spec, OutputFds output,
@@ -44,6 +46,14 @@ class Sandbox {
   [[nodiscard]] cgroups::Usage usage() const { return tree_.usage(); }
   [[nodiscard]] cgroups::OomNotifier oom_notifier() const { return tree_.oom_notifier(); }
   [[nodiscard]] const netns::Network& network() const { return *network_; }
+
+  void set_listener(Listener listener) { listener_ = std::move(listener); }
+
+  // Whether the sandbox and its pods are to outlive the workload. Each start begins with false.
+  void keep_pods(bool keeps) const;
+  // Once only the pods are left. `next` has the mounts and the network that the sandbox was made with.
+  void start_again(const tenants::RunSpec& next);
+  void change_limits(const cgroups::Home& home, const cgroups::Limits& limits);
 
   void signal_workload(int number) const;
   // Has init look at its mounts, after a change on the node that the mount table does not show.
@@ -73,6 +83,7 @@ class Sandbox {
   std::optional<sys::Watch> watch_;
   std::optional<message::Failed> failure_;
   std::optional<sys::ExitStatus> workload_status_;
+  bool has_started_ = false;
   bool is_start_unannounced_ = false;
 };
 

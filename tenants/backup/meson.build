@@ -4,6 +4,7 @@ backup_deps = [tenants_dep, crypto_dep, dependency('libarchive'), dependency('li
 backup_lib = static_library(
   'backup',
   'compression.cpp',
+  'datastore_copy.cpp',
   'digest.cpp',
   'manifest.cpp',
   'pack.cpp',
@@ -11,6 +12,7 @@ backup_lib = static_library(
   'tar.cpp',
   'tree_builder.cpp',
   'unpack.cpp',
+  'walk.cpp',
   implicit_include_directories: false,
   dependencies: [backup_deps, json_dep],
 )

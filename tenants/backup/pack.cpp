@@ -2,46 +2,12 @@
 
 #include <unistd.h>
 
-#include "tenants/backup/selection.h"
-
 namespace ranchshim::tenants {
 namespace {
 
 constexpr std::size_t buffer_size = std::size_t{256} << 10U;
 // Past this many, the rest of a file's holes are stored as zeros.
 constexpr std::size_t max_extents = 65536;
-
-using Visitor = std::function<void(const sys::Dir& dir, const std::string& name, const sys::Path& relative,
-                                   const struct stat& status)>;
-
-sys::Error changed(const sys::Path& path) {
-  return sys::Error(fmt::format("cannot back up {}: it changed while it was read", path),
-                    "stop whatever else writes to the data directory, a sidecar say");
-}
-
-// It does enter mounts: only the operator can put one here, and may well keep etcd on it.
-void walk(const sys::Dir& dir, const sys::Path& folder, std::size_t depth, const Visitor& visit) {
-  if (depth >= max_backup_depth) {
-    throw sys::Error(fmt::format("cannot back up {}: it is {} folders deep", dir.path(), depth),
-                     "remove that folder, or move it up");
-  }
-  for (const std::string& name : dir.list()) {
-    const sys::Path relative = folder / name;
-    if (is_bookkeeping(relative) || is_rebuilt(relative)) {
-      continue;
-    }
-    const auto status = dir.stat(name);
-    if (!status) {
-      throw changed(dir.path() / name);
-    }
-    if (!S_ISSOCK(status->st_mode)) {
-      visit(dir, name, relative, *status);
-    }
-    if (S_ISDIR(status->st_mode)) {
-      walk(dir.subdir(name), relative, depth + 1, visit);
-    }
-  }
-}
 
 // The last one ends where the file does, and is empty if a hole comes before that.
 std::vector<Extent> extents_of(int fd, std::uint64_t size) {
@@ -68,10 +34,12 @@ bool is_unchanged(int fd, const Entry& entry) {
 
 }  // namespace
 
-std::uint64_t measure_backup(const sys::Dir& root) {
+std::uint64_t measure_backup(const sys::Dir& root, const DatastoreCopy* live) {
   std::uint64_t total = 0;
-  walk(root, {}, 0, [&](const sys::Dir&, const std::string&, const sys::Path&, const struct stat& status) {
-    total += S_ISREG(status.st_mode) ? static_cast<std::uint64_t>(status.st_size) / status.st_nlink : 0;
+  walk_backup(root, live, [&](const FoundFile& found) {
+    total += found.content ? static_cast<std::uint64_t>(found.status.st_size) /
+                                 std::max<nlink_t>(found.status.st_nlink, 1)
+                           : 0;
   });
   return total;
 }
@@ -84,9 +52,9 @@ Packer::Packer(int fd, std::string name, const Label& label, Listener listener)
   add_text(label_entry, serialize(label));
 }
 
-void Packer::add_tree(const sys::Dir& root) {
-  add(root, ".", {}, root.stat(".").value());
-  walk(root, {}, 0, std::bind_front(&Packer::add, this));
+void Packer::add_tree(const sys::Dir& root, const DatastoreCopy* live) {
+  is_live_ = live != nullptr;
+  walk_backup(root, live, std::bind_front(&Packer::add, this));
 }
 
 void Packer::seal() {
@@ -95,9 +63,9 @@ void Packer::seal() {
   tar_.finish();
 }
 
-void Packer::add(const sys::Dir& dir, const std::string& name, const sys::Path& relative,
-                 const struct stat& status) {
-  const std::string path = sys::normal(data_entry / relative);
+void Packer::add(const FoundFile& found) {
+  const struct stat& status = found.status;
+  const std::string path = sys::normal(data_entry / found.relative);
   const Entry entry{.path = path,
                     .mode = status.st_mode,
                     .owner = status.st_uid,
@@ -105,11 +73,11 @@ void Packer::add(const sys::Dir& dir, const std::string& name, const sys::Path& 
                     .modified = status.st_mtim,
                     .size = S_ISREG(status.st_mode) ? static_cast<std::uint64_t>(status.st_size) : 0,
                     .device = S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode) ? status.st_rdev : 0,
-                    .symlink = S_ISLNK(status.st_mode) ? dir.read_link(name).native() : "",
+                    .symlink = found.symlink,
                     .hard_link = earlier_name(path, status),
-                    .xattrs = sys::read_xattrs(dir, name)};
+                    .xattrs = found.xattrs};
   if (entry.has_content()) {
-    manifest_.add(entry, add_file(dir, name, entry));
+    manifest_.add(entry, add_content(found, entry));
   } else {
     tar_.begin(entry);
     manifest_.add(entry, {});
@@ -125,7 +93,8 @@ std::string Packer::earlier_name(const std::string& path, const struct stat& sta
     return {};
   }
   const auto [found, is_first] =
-      linked_.try_emplace({status.st_dev, status.st_ino}, Linked{path, status.st_nlink});
+      linked_.try_emplace({status.st_dev, status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec},
+                          Linked{path, status.st_nlink});
   std::string earlier = is_first ? "" : found->second.path;
   if (--found->second.names_to_come == 0) {
     linked_.erase(found);
@@ -134,12 +103,9 @@ std::string Packer::earlier_name(const std::string& path, const struct stat& sta
 }
 
 // Returns the content's digest.
-std::string Packer::add_file(const sys::Dir& dir, const std::string& name, const Entry& entry) {
-  const auto file = dir.open_regular_if_exists(name);
-  if (!file) {
-    throw changed(dir.path() / name);
-  }
-  const std::vector<Extent> extents = extents_of(file->get(), entry.size);
+std::string Packer::add_content(const FoundFile& found, const Entry& entry) {
+  const int file = found.content.get();
+  const std::vector<Extent> extents = extents_of(file, entry.size);
   tar_.begin(entry, extents);
   Digest digest;
   std::uint64_t position = 0;
@@ -153,17 +119,17 @@ std::string Packer::add_file(const sys::Dir& dir, const std::string& name, const
     for_zeros(offset - position, take);
     while (position < offset + length) {
       const std::size_t wanted = std::min<std::uint64_t>(buffer_.size(), offset + length - position);
-      const ssize_t size =
-          sys::check(::pread(file->get(), buffer_.data(), wanted, static_cast<off_t>(position)), "read {}/{}",
-                     dir.path(), name);
-      if (size == 0) {
-        throw changed(dir.path() / name);
-      }
-      take({buffer_.data(), static_cast<std::size_t>(size)});
+      const ssize_t size = sys::check(::pread(file, buffer_.data(), wanted, static_cast<off_t>(position)),
+                                      "read {}", found.path);
+      // The header has promised this length, though the file has since shrunk.
+      size == 0 ? for_zeros(wanted, take) : take({buffer_.data(), static_cast<std::size_t>(size)});
     }
   }
-  if (!is_unchanged(file->get(), entry)) {
-    throw changed(dir.path() / name);
+  if (!found.is_copy && !is_unchanged(file, entry)) {
+    if (!is_live_) {
+      throw changed_during_backup(found.path);
+    }
+    torn_files_.push_back(entry.path);
   }
   return digest.finish();
 }

@@ -24,6 +24,8 @@ struct Volume {
   sys::Path source;
   sys::Path target;
   bool read_only = false;
+
+  bool operator==(const Volume&) const = default;
 };
 
 enum class Root { shared, overlay };
@@ -64,10 +66,14 @@ struct SecurityConfig {
   sys::Capabilities drop_capabilities;
 };
 
+// Of each key that is set, by its path.
+using Fingerprints = std::map<std::string, std::string>;
+
 struct Config {
   std::optional<sys::Path> file;
   std::string text;  // as it was read
   Origins origins;
+  Fingerprints fingerprints;
   std::vector<Finding> warnings;
 
   std::optional<std::string> name;

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <functional>
 
+#include <sstream>
 #include "sys/text.h"
 
 namespace ranchshim::tenants {
@@ -112,7 +113,53 @@ std::string syntax_hint(std::string_view problem) {
   return R"(a tenant file is TOML: key = value, with text in straight quotes, as in memory = "4Gi")";
 }
 
+// toml++ does the quoting. Its own tables would sort the keys, and their order decides published ports.
+std::string toml_string(const std::string& text) {
+  std::ostringstream stream;
+  stream << toml::toml_formatter(toml::value(text), toml::format_flags::allow_unicode_strings);
+  return stream.str();
+}
+
+std::string key_text(const std::string& name) {
+  const auto is_bare = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_' || letter == '-';
+  };
+  return !name.empty() && std::ranges::all_of(name, is_bare) ? name : toml_string(name);
+}
+
 }  // namespace
+
+std::string to_inline(const Value& value) {
+  const bool is_table = value.kind == Value::Kind::table;
+  if (!is_table && value.kind != Value::Kind::array) {
+    return value.kind == Value::Kind::string ? toml_string(value.text) : value.text;
+  }
+  std::vector<std::string> items;
+  for (const Value& item : value.items) {
+    items.push_back((is_table ? key_text(item.name) + " = " : "") + to_inline(item));
+  }
+  return is_table ? fmt::format("{{ {} }}", fmt::join(items, ", "))
+                  : fmt::format("[{}]", fmt::join(items, ", "));
+}
+
+std::string to_toml(const Value& document) {
+  const auto line_of = [](const Value& value) {
+    return fmt::format("{} = {}\n", key_text(value.name), to_inline(value));
+  };
+  std::string top;
+  std::string sections;
+  for (const Value& value : document.items) {
+    if (value.kind != Value::Kind::table) {
+      top += line_of(value);
+      continue;
+    }
+    sections += fmt::format("\n[{}]\n", key_text(value.name));
+    for (const Value& member : value.items) {
+      sections += line_of(member);
+    }
+  }
+  return top + sections;
+}
 
 Value parse_document(std::string_view text, const std::string& source) {
   refuse_unreadable(text, source);

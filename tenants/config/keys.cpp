@@ -134,6 +134,8 @@ constexpr auto keys = std::to_array<Key>({
      [](const Value& v, Config& c) { c.kubernetes.cluster_cidr = read_inner_range(v); }},
     {"kubernetes.service_cidr", string, "The subnet for services",
      [](const Value& v, Config& c) { c.kubernetes.service_cidr = read_inner_range(v); }},
+    {"kubernetes.allow_version", string, "A minor version that may run though it is a downgrade, or skips one",
+     [](const Value& v, Config& c) { c.kubernetes.allow_version = read_minor_version(v); }},
     {"kubernetes.config", table, "Settings passed through to k3s's or RKE2's config.yaml",
      [](const Value& v, Config& c) { c.kubernetes.config = read_passed_settings(v); }},
 });

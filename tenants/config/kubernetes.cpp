@@ -78,6 +78,17 @@ std::string read_inner_range(const Value& value) {
   return to_string(subnet);
 }
 
+std::string read_minor_version(const Value& value) {
+  // As a number, 1.20 would be 1.2.
+  const auto parts = sys::split(sys::trim(value.text), "v.+");
+  const auto major = parts.size() >= 2 ? sys::parse_number<unsigned>(parts[0]) : std::nullopt;
+  const auto minor = parts.size() >= 2 ? sys::parse_number<unsigned>(parts[1]) : std::nullopt;
+  if (value.kind != Value::Kind::string || !major || !minor) {
+    throw value.error("is not a minor version in quotes", R"(write it as allow_version = "1.21")");
+  }
+  return fmt::format("{}.{}", *major, *minor);
+}
+
 SettingMap read_passed_settings(const Value& value) {
   SettingMap settings;
   for (const Value& item : value.as_table()) {

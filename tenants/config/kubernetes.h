@@ -28,6 +28,7 @@ struct KubernetesConfig {
   std::optional<std::string> cluster_cidr;
   std::optional<std::string> service_cidr;
   SettingMap config;
+  std::optional<std::string> allow_version;  // "1.21"
 
   // But for `config`. A leader election of "relaxed" counts as none: it was the default once.
   [[nodiscard]] bool has_server_keys() const {
@@ -45,6 +46,7 @@ LeaderElection read_leader_election(const Value& value);
 std::string read_tls_name(const Value& value);
 std::string read_advertise_address(const Value& value);
 std::string read_inner_range(const Value& value);
+std::string read_minor_version(const Value& value);
 SettingMap read_passed_settings(const Value& value);
 
 }  // namespace ranchshim::tenants

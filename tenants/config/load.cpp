@@ -56,6 +56,7 @@ void read_section(const Value& section, Config& config) {
     if (const Key* key = find_key([&](const Key& known) { return known.path == value.key; })) {
       key->read(value, config);
       record_origins(value, config.origins);
+      config.fingerprints[value.key] = value.fingerprint();
     } else if (find_key([&](const Key& known) { return is_under(known.path, value.key); }) != nullptr) {
       config.origins.add(value.key, value.origin);
       read_section(value, config);
@@ -86,6 +87,10 @@ Value override_value(const Override& change, const Key* key) {
       list.items.push_back(text_value(change, sys::trim(item)));
     }
     return list;
+  }
+  if (type == KeyType::integer || type == KeyType::boolean) {
+    const auto value = parse_inline(change.text, change.key, change.flag);
+    return value && value->text == change.text ? *value : text_value(change, change.text);
   }
   if (type == KeyType::list || type == KeyType::table || type == KeyType::any ||
       (type == KeyType::string_map && !is_member)) {
@@ -131,12 +136,18 @@ void apply(const Override& change, Value& document) {
     names = sys::split(key->path, ".");
     names.push_back(std::string_view(change.key).substr(key->path.size() + 1));
   }
-  Value* place = &document;
-  for (const std::string_view name : names) {
-    place = &member(*place, name, change.flag);
+  Value* table = &document;
+  for (const std::string_view name : std::span(names).first(names.size() - 1)) {
+    table = &member(*table, name, change.flag);
   }
-  *place = override_value(change, key);
-  place->name = names.back();
+  // A key that is not known is set instead, and so gets its error.
+  if (change.mode == Override::Mode::unset && key != nullptr) {
+    std::erase_if(table->items, [&](const Value& item) { return item.name == names.back(); });
+  } else if (change.mode != Override::Mode::set_if_missing || table->find(names.back()) == nullptr) {
+    Value& place = member(*table, names.back(), change.flag);
+    place = override_value(change, key);
+    place.name = names.back();
+  }
 }
 
 }  // namespace
@@ -162,18 +173,37 @@ Config parse_config(std::string_view text, const std::string& source, std::span<
   return config;
 }
 
+Override command_override(std::span<const std::string> command) {
+  Override change{"command", "", "the command"};
+  Value list = text_value(change, "");
+  list.kind = Value::Kind::array;
+  for (const std::string& word : command) {
+    list.items.push_back(text_value(change, word));
+  }
+  change.text = to_inline(list);
+  return change;
+}
+
+std::string compose_file(std::span<const Override> values) {
+  Value document;
+  for (const Override& value : values) {
+    apply(value, document);
+  }
+  return to_toml(document);
+}
+
+std::string read_tenant_file(const sys::Path& file) try {
+  return sys::read_file(file, max_file_size);
+} catch (const sys::Error& error) {
+  throw error.with_hint("give the path of a tenant file: TOML, of at most 1 MiB, that this user may read")
+      .naming(file);
+}
+
 Config load_config(const std::optional<sys::Path>& file, std::span<const Override> overrides) {
   if (!file) {
     return parse_config("", "", overrides);
   }
-  std::string text;
-  try {
-    text = sys::read_file(*file, max_file_size);
-  } catch (const sys::Error& error) {
-    throw error.with_hint("give the path of a tenant file: TOML, of at most 1 MiB, that this user may read")
-        .naming(*file);
-  }
-  Config config = parse_config(text, file->native(), overrides);
+  Config config = parse_config(read_tenant_file(*file), file->native(), overrides);
   config.file = file;
   return config;
 }

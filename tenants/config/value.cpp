@@ -21,6 +21,17 @@ sys::Error Value::wrong_type(std::string_view expected, std::string_view example
                fmt::format("write it as {}", example));
 }
 
+// Each text comes with its length, so no two values are spelt alike.
+std::string Value::fingerprint() const {
+  std::vector<std::string> parts;
+  std::ranges::transform(items, std::back_inserter(parts), &Value::fingerprint);
+  if (kind == Kind::table) {
+    std::ranges::sort(parts);
+  }
+  return fmt::format("{} {}:{} {}:{} [{}]", static_cast<int>(kind), name.size(), name, text.size(), text,
+                     fmt::join(parts, ","));
+}
+
 const Value* Value::find(std::string_view member) const {
   const auto found =
       std::find_if(items.begin(), items.end(), [&](const Value& item) { return item.name == member; });

@@ -28,6 +28,8 @@ struct Value {
   [[nodiscard]] sys::Error error(std::string_view problem, std::string hint) const;
   [[nodiscard]] sys::Error wrong_type(std::string_view expected, std::string_view example) const;
   [[nodiscard]] const Value* find(std::string_view member) const;
+  // The same for values that differ only in layout, or in the order of a table's keys.
+  [[nodiscard]] std::string fingerprint() const;
   // A member that must be there.
   [[nodiscard]] const Value& at(std::string_view member, std::string_view example) const;
 

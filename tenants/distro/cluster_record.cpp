@@ -21,19 +21,27 @@ std::optional<ClusterRecord> peek_cluster_record(const sys::Path& data_dir) try 
   return ClusterRecord{.version = parse_version(record.at("version").get<std::string>()).value(),
                        .in_use = record.value("in_use", SettingTexts{}),
                        .withheld = record.value("withheld", SettingTexts{}),
-                       .reserves_cpu = record.value("reserves_cpu", false)};
+                       .reserves_cpu = record.value("reserves_cpu", false),
+                       .rancher = parse_version(record.value("rancher_version", ""))};
 } catch (const std::exception&) {
   return std::nullopt;
 }
 
+std::optional<std::string> last_version(const sys::Path& data_dir) {
+  const auto record = peek_cluster_record(data_dir);
+  return record ? std::optional(to_string(record->rancher.value_or(record->version))) : std::nullopt;
+}
+
 void save_cluster_record(const sys::Dir& state_dir, const ClusterRecord& record) {
   using Json = nlohmann::ordered_json;
-  const std::string text = Json{{"version", to_string(record.version)},
-                                {"in_use", record.in_use},
-                                {"withheld", record.withheld},
-                                {"reserves_cpu", record.reserves_cpu}}
-                               .dump(2, ' ', false, Json::error_handler_t::replace) +
-                           '\n';
+  Json fields{{"version", to_string(record.version)},
+              {"in_use", record.in_use},
+              {"withheld", record.withheld},
+              {"reserves_cpu", record.reserves_cpu}};
+  if (record.rancher) {
+    fields["rancher_version"] = to_string(*record.rancher);
+  }
+  const std::string text = fields.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
   if (state_dir.read_if_exists(cluster_file) != text) {
     state_dir.replace(cluster_file, text, 0600, sys::Durability::synced);
   }

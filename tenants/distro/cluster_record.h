@@ -17,10 +17,14 @@ struct ClusterRecord {
   // Such settings that were asked for, and that the cluster has always run without.
   SettingTexts withheld{};
   bool reserves_cpu = false;
+  std::optional<Version> rancher{};
 };
 
 // Nothing where it is missing, damaged or out of the caller's reach.
 std::optional<ClusterRecord> peek_cluster_record(const sys::Path& data_dir);
+// That of Rancher, or else of k3s or RKE2, which last ran on the data.
+std::optional<std::string> last_version(const sys::Path& data_dir);
+
 // `state_dir` is the data directory's .ranchshim, locked. An unchanged record is not written again.
 void save_cluster_record(const sys::Dir& state_dir, const ClusterRecord& record);
 

@@ -51,13 +51,26 @@ bool is_log_or_rotation(std::string_view path, const sys::Path& log) {
                                   path.find_first_not_of("0123456789T-.", prefix.size()) == path.size() - 3);
 }
 
+// k3s/data/HASH, and what an extraction that was cut short leaves. k3s/data/cni holds users' plugins.
+bool is_extracted_by_k3s(const sys::Path& relative) {
+  constexpr std::size_t hash_size = 64;
+  std::string_view name = relative.native();
+  if (!name.starts_with("k3s/data/")) {
+    return false;
+  }
+  name.remove_prefix(name.rfind("data/") + 5);
+  name.remove_suffix(name.ends_with("-tmp") ? 4 : 0);
+  return relative.parent_path() == "k3s/data" && name.size() == hash_size &&
+         name.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
 }  // namespace
 
 bool is_rebuilt_by_distro(const sys::Path& relative) {
   static const Rebuilt rebuilt = gather_rebuilt();
-  return rebuilt.paths.contains(relative) || std::ranges::any_of(rebuilt.logs, [&](const sys::Path& log) {
-           return is_log_or_rotation(relative.native(), log);
-         });
+  return rebuilt.paths.contains(relative) || is_extracted_by_k3s(relative) ||
+         std::ranges::any_of(
+             rebuilt.logs, [&](const sys::Path& log) { return is_log_or_rotation(relative.native(), log); });
 }
 
 bool is_second_state_dir(const sys::Path& relative) {

@@ -6,7 +6,8 @@
 
 namespace ranchshim::tenants {
 
-// containerd's store, the lists of archives that were imported into it, and logs.
+// containerd's store, the lists of archives that were imported into it, logs, and the programs that k3s
+// extracts.
 bool is_rebuilt_by_distro(const sys::Path& relative);
 
 // In some containers .ranchshim is kept on the volume of k3s or RKE2, and so is in sight a second time.

@@ -68,5 +68,9 @@ std::optional<Finding> judge_cgroup_mode(const Version& rancher, cgroups::Mode m
 
 // What `run` with no tenant file would most likely be given in this environment.
 std::vector<std::string> typical_command(const Environment& environment);
+// What `create` runs, unless it is given a command.
+inline std::vector<std::string> default_command() {
+  return {"k3s", "server"};
+}
 
 }  // namespace ranchshim::tenants

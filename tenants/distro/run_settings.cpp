@@ -6,6 +6,7 @@
 #include "sys/machine.h"
 #include "tenants/distro/continuity.h"
 #include "tenants/distro/ports.h"
+#include "tenants/distro/upgrade.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -153,6 +154,9 @@ RunSettings settings_for_run(const TenantView& tenant, const cgroups::Ceiling& c
                       std::back_inserter(continuity.findings));
   }
   result.notices = continuity.findings;
+  if (auto change = judge_upgrade(tenant, last, target.version, has_run_before(tenant))) {
+    result.notices.push_back(std::move(*change));
+  }
   for (const std::string& key : result.generated.not_taken) {
     result.notices.push_back(
         {fmt::format("k3s {} has no setting {}, so it is left out", to_string(*target.version), key),
@@ -173,7 +177,8 @@ RunSettings settings_for_run(const TenantView& tenant, const cgroups::Ceiling& c
          R"(raise the limit; or keep the node's whole CPU with kubernetes.config.kubelet-arg = ["system-reserved=cpu=0"])"});
   }
   if (target.version) {
-    result.record = {*target.version, in_use, continuity.withheld, reserves_cpu(result.generated)};
+    result.record = {*target.version, in_use, continuity.withheld, reserves_cpu(result.generated),
+                     rancher_version(*tenant.profile, tenant.workload.environment)};
   }
   return result;
 }

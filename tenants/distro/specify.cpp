@@ -101,8 +101,9 @@ std::vector<netns::Subnet> ipv4_subnets(const std::vector<std::string>& ranges) 
 void require_pinned(const TenantView& tenant, const PinnedSettings& pinned) {
   for (const auto& [key, value] : tenant.pinned) {
     if (value != pinned.at(key)) {
-      throw sys::Error(fmt::format("the setting {} has changed since the launcher started", key),
-                       "start the launcher again, so that it plans for the new value");
+      throw sys::Error(
+          fmt::format("the setting {} has changed since the launcher started", key),
+          "run ranchshim restart --fresh, or start the launcher again, so that it plans for the new value");
     }
   }
 }
@@ -181,11 +182,16 @@ ClusterRun specify_cluster(TenantInputs inputs, const PinnedSettings& pinned, co
                  .mounts = tenant.mounts,
                  .files = settings_files(tenant, generated),
                  .exec_environment = exec_environment(tenant, generated.effective),
-                 .unawaited_processes = "containerd-shim",
+                 .runtime = {"containerd", "containerd-shim"},
+                 // Rancher takes an old kubeconfig for a sign that k3s is up.
+                 .stale_files = {tenant.profile->kubeconfig},
                  .inner_subnets = ipv4_subnets(tenant.inner_ranges),
                  .checks = profile_checks(tenant),
                  .start_checks = profile_start_checks(tenant),
                  .notices = settings.notices};
+  if (const auto program = find_distribution(tenant)) {
+    run.spec.program = program->outside;
+  }
   add_profile_environment(tenant, ceiling, generated, run.workload.environment);
   if (!generated.as_flags.empty()) {
     deliver_as_flags(tenant, generated.as_flags, run);

@@ -28,6 +28,7 @@ struct ClusterSpec {
   std::vector<Check> repairs{};
   EtcdReset reset{};
   std::optional<ExportedFile> kubeconfig{};
+  std::optional<sys::Path> program{};     // k3s or RKE2 itself, by the launcher's path
   std::optional<ClusterRecord> record{};  // to save before the start
 
   std::vector<UserFile> user_files{};
@@ -37,13 +38,20 @@ struct ClusterSpec {
   std::vector<std::string> pending{};     // the settings that wait for a range to be picked
 };
 
+// The names of the processes that run a tenant's pods.
+struct ContainerRuntime {
+  std::string daemon{};
+  std::string shim_prefix{};  // a shim outlives TERM, and its daemon
+};
+
 struct ClusterRun {
   ClusterSpec spec;
   Workload workload;
   MountPlan mounts;
   std::vector<GeneratedFile> files{};
   Environment exec_environment{};
-  std::string_view unawaited_processes{};
+  ContainerRuntime runtime{};
+  std::vector<sys::Path> stale_files{};
   std::vector<netns::Subnet> inner_subnets{};
   std::vector<Check> checks{};
   std::vector<Check> start_checks{};

@@ -19,18 +19,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Relative to the data directory.
-std::set<sys::Path> databases_of(std::span<const Profile> profiles) {
-  std::set<sys::Path> files;
-  for (const Profile& profile : profiles) {
-    for (const sys::Path& file : profile.databases()) {
-      files.insert(sys::is_within(file, data_mount_point) ? file.lexically_relative(data_mount_point)
-                                                          : private_directory(file).source);
-    }
-  }
-  return files;
-}
-
 // Each place, as the tenant sees it, with what in it may be put on a disk of its own.
 std::vector<std::pair<sys::Path, sys::Path>> datastore_parts(const Identity& identity) {
   std::vector<std::pair<sys::Path, sys::Path>> parts;
@@ -43,6 +31,27 @@ std::vector<std::pair<sys::Path, sys::Path>> datastore_parts(const Identity& ide
     }
   }
   return parts;
+}
+
+// Both paths are the tenant's.
+sys::Path resolve_in(const sys::Dir& data_dir, const sys::Path& place) {
+  const sys::Path target = resolve_as_tenant(data_dir, data_mount_point, place);
+  const auto private_files =
+      sys::is_within(target, data_mount_point) ? std::nullopt : data_dir.subdir_if_exists(private_folder);
+  return private_files ? resolve_as_tenant(*private_files, "/", target) : target;
+}
+
+sys::Path relative_to_data_dir(const sys::Path& inside) {
+  return sys::is_within(inside, data_mount_point) ? inside.lexically_relative(data_mount_point)
+                                                  : private_directory(inside).source;
+}
+
+std::set<sys::Path> databases_of(std::span<const Profile> profiles) {
+  std::set<sys::Path> files;
+  for (const Profile& profile : profiles) {
+    std::ranges::transform(profile.databases(), std::inserter(files, files.end()), relative_to_data_dir);
+  }
+  return files;
 }
 
 bool is_in_use(const sys::Dir& dir, const sys::Path& relative) {
@@ -132,16 +141,9 @@ std::vector<std::string> foreign_entries(const sys::Dir& data_dir) {
 }
 
 void require_datastore_inside(const sys::Dir& data_dir, const Identity& identity) {
-  const auto private_files = data_dir.subdir_if_exists(private_folder);
-  const auto resolve = [&](const sys::Path& place) {
-    const sys::Path target = resolve_as_tenant(data_dir, data_mount_point, place);
-    return private_files && !sys::is_within(target, data_mount_point)
-               ? resolve_as_tenant(*private_files, "/", target)
-               : target;
-  };
   for (const auto& [place, part] : datastore_parts(identity)) {
-    const sys::Path home = resolve(place);
-    const sys::Path target = resolve(sys::normal(place / part));
+    const sys::Path home = resolve_in(data_dir, place);
+    const sys::Path target = resolve_in(data_dir, sys::normal(place / part));
     // A launch has refused a cluster_dir that is neither private nor on a volume.
     const bool is_private = (identity.cluster_dir && sys::is_within(target, *identity.cluster_dir)) ||
                             sys::stat_path(data_dir.path() / private_folder /
@@ -153,6 +155,18 @@ void require_datastore_inside(const sys::Dir& data_dir, const Identity& identity
           "storage.mounts");
     }
   }
+}
+
+std::set<sys::Path> datastore_places(const sys::Dir& data_dir, const Identity& identity) {
+  std::set<sys::Path> places;
+  for (const auto& [place, part] : datastore_parts(identity)) {
+    const sys::Path target = relative_to_data_dir(resolve_in(data_dir, sys::normal(place / part)));
+    // SQLite keeps these beside the file that it has opened.
+    for (const char* suffix : {"", "-wal", "-shm", "-journal"}) {
+      places.insert(sys::Path(target) += suffix);
+    }
+  }
+  return places;
 }
 
 void require_no_foreign_user(const sys::Path& data_dir, const Profile& next) {

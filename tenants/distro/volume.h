@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include <set>
 #include "tenants/distro/datastore.h"
 #include "tenants/state/identity.h"
 
@@ -31,6 +32,10 @@ std::vector<std::string> foreign_entries(const sys::Dir& data_dir);
 // Refuses where the cluster's data is not in the directory but behind a symlink or in storage.mounts: a
 // backup would lack it.
 void require_datastore_inside(const sys::Dir& data_dir, const Identity& identity);
+
+// The files and folders that etcd or SQLite write together, relative to the data directory. Some need not
+// exist. Only symlinks are read.
+std::set<sys::Path> datastore_places(const sys::Dir& data_dir, const Identity& identity);
 
 // Refuses a directory whose databases a process has locked: an instance that runs without ranchshim,
 // or the last run's, which gets a moment to finish dying. `next` may put them where no record says yet.

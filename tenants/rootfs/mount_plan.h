@@ -38,6 +38,8 @@ struct GeneratedFile {
   sys::Path target;
   std::optional<std::string> content;  // nothing: a copy of what it covers
   mode_t mode = 0644;
+
+  bool operator==(const GeneratedFile&) const = default;
 };
 
 // For each private directory on which the tenant's container has had a volume: whether the tenant uses that.

@@ -112,15 +112,15 @@ bool shares_address(const netns::IpAddress& listen, std::optional<netns::Address
 
 }  // namespace
 
-std::vector<sys::Error> find_conflicts(std::span<const DryRun> plans) {
+std::vector<FileError> find_conflicts(std::span<const DryRun> plans) {
   std::vector<Tenant> seen;
-  std::vector<sys::Error> errors;
+  std::vector<FileError> errors;
   std::set<std::pair<const DryRun*, std::string>> reported;
   for (const DryRun& plan : plans) {
     Tenant tenant{&plan, bindings_of(plan)};
     for (const Tenant& earlier : seen) {
       if (auto found = conflict(tenant, earlier); found && reported.emplace(found->plan, found->key).second) {
-        errors.push_back(std::move(found->error));
+        errors.push_back({plan.config.file.value_or(""), std::move(found->error)});
       }
     }
     seen.push_back(std::move(tenant));

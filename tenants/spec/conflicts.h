@@ -8,8 +8,14 @@
 
 namespace ranchshim::tenants {
 
-// At most one error for each key of each tenant. It names the first tenant that the key clashes with.
-std::vector<sys::Error> find_conflicts(std::span<const DryRun> plans);
+struct FileError {
+  sys::Path file;  // empty where it is about all of them
+  sys::Error error;
+};
+
+// At most one error for each key of each tenant. It names the first tenant that the key clashes with, and
+// goes to the later one's file.
+std::vector<FileError> find_conflicts(std::span<const DryRun> plans);
 
 // Refuses a health.listen on one of the tenant's own ports. A range that is yet to be picked will avoid it.
 void require_free_health_port(const Config& config, const netns::ClaimRequest& claims);

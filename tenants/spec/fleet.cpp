@@ -78,13 +78,24 @@ void note_stray_redirects(std::span<DryRun> tenants) {
 
 }  // namespace
 
-Fleet check_fleet(std::span<const sys::Path> paths, const Host& host, const FileListener& on_file) {
+sys::Error no_tenant_file(std::span<const sys::Path> paths) {
+  return sys::Error(fmt::format("there is no tenant file in {}", fmt::join(paths, ", ")),
+                    "tenant files in a directory end in .toml");
+}
+
+Fleet check_fleet(std::span<const sys::Path> paths, const Host& host) {
+  Fleet fleet = check_files(
+      paths, host, [](const sys::Path&) {}, [](const Config&) { return false; });
+  if (fleet.tenants.empty() && fleet.errors.empty()) {
+    fleet.errors.push_back({{}, no_tenant_file(paths)});
+  }
+  return fleet;
+}
+
+Fleet check_files(std::span<const sys::Path> paths, const Host& host, const FileListener& on_file,
+                  const std::function<bool(const Config&)>& is_running) {
   Fleet fleet;
   const std::vector<sys::Path> files = tenant_files(paths, on_file);
-  if (files.empty()) {
-    fleet.errors.emplace_back(fmt::format("there is no tenant file in {}", fmt::join(paths, ", ")),
-                              "tenant files in a directory end in .toml");
-  }
   const auto home = find_home(host);
   for (const sys::Path& file : files) {
     on_file(file);
@@ -95,12 +106,13 @@ Fleet check_fleet(std::span<const sys::Path> paths, const Host& host, const File
       const DryRun& tenant = fleet.tenants.emplace_back(
           check_file(file, files.size() > 1 ? host.for_many() : host, home ? &*home : nullptr));
       if (const auto& refusal = tenant.reservation.refusal) {
-        fleet.errors.push_back(refusal->error().at(file));
+        fleet.errors.push_back({file, refusal->error().at(file)});
       }
     } catch (const sys::Error& error) {
-      fleet.errors.push_back(error.at(file));
+      fleet.errors.push_back({file, error.at(file)});
     }
   }
+  std::ranges::stable_partition(fleet.tenants, is_running, &DryRun::config);
   std::ranges::move(find_conflicts(fleet.tenants), std::back_inserter(fleet.errors));
   note_stray_redirects(fleet.tenants);
   return fleet;

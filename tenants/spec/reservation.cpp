@@ -67,16 +67,6 @@ netns::ClaimRequest plan_claims(const Config& config, const Host& host, const st
   return request;
 }
 
-void check_resources(const Config& config) {
-  const cgroups::Limits& limits = config.resources;
-  if (limits.memory && limits.memory_reserved && *limits.memory_reserved > *limits.memory) {
-    throw config.origins.error("resources.memory_reserved",
-                               fmt::format("{} is more than the limit of {}",
-                                           to_string(*limits.memory_reserved), to_string(*limits.memory)),
-                               "lower it, or raise resources.memory");
-  }
-}
-
 // A port keeps the number that it was given, as long as that is still one of the tenant's to give.
 void keep_host_ports(netns::ClaimRequest& request, const Identity& recorded) {
   if (!request.range) {
@@ -160,6 +150,20 @@ Reservation Reservation::granted(const Identity& claimed) const {
   return result;
 }
 
+bool Reservation::suits(const Reservation& wanted) const {
+  const auto is_held = [&](const netns::Publication& port) {
+    return std::ranges::any_of(claims.publications, [&](const netns::Publication& held) {
+      return held.name == port.name && held.port == port.port &&
+             port.host_port.value_or(*held.host_port) == held.host_port;
+    });
+  };
+  return profile == wanted.profile && cluster.pinned == wanted.cluster.pinned &&
+         cluster.cluster_dir == wanted.cluster.cluster_dir &&
+         cluster.external_datastore == wanted.cluster.external_datastore &&
+         claims.publications.size() == wanted.claims.publications.size() &&
+         std::ranges::all_of(wanted.claims.publications, is_held);
+}
+
 TenantInputs Reservation::inputs(const Config& config, const Host& host) const {
   return {.config = config,
           .profile = profile,
@@ -178,8 +182,18 @@ std::string name_of(const Config& config) {
   return config.name.value_or(std::string(default_name));
 }
 
+void require_consistent_limits(const Config& config) {
+  const cgroups::Limits& limits = config.resources;
+  if (limits.memory && limits.memory_reserved && *limits.memory_reserved > *limits.memory) {
+    throw config.origins.error("resources.memory_reserved",
+                               fmt::format("{} is more than the limit of {}",
+                                           to_string(*limits.memory_reserved), to_string(*limits.memory)),
+                               "lower it, or raise resources.memory");
+  }
+}
+
 Reservation reserve(const Config& config, const Host& host, const StoredState& stored) {
-  check_resources(config);
+  require_consistent_limits(config);
   Reservation reservation;
   reservation.name = name_of(config);
   reservation.record = stored.record;

@@ -30,11 +30,15 @@ struct Reservation {
   [[nodiscard]] Profile places() const { return profile->moved_to(cluster.cluster_dir); }
   // With what was picked, in place of what was left open.
   [[nodiscard]] Reservation granted(const Identity& claimed) const;
+  // Whether a launcher that holds this one could run what `wanted` was worked out for.
+  [[nodiscard]] bool suits(const Reservation& wanted) const;
   // For tenants/distro.
   [[nodiscard]] TenantInputs inputs(const Config& config, const Host& host) const;
 };
 
 std::string name_of(const Config& config);
+
+void require_consistent_limits(const Config& config);
 
 // Throws for a configuration that could not work, and for another tenant's record.
 Reservation reserve(const Config& config, const Host& host, const StoredState& stored);

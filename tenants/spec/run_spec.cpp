@@ -57,7 +57,8 @@ RunSpec specify_without_profile(const Host& host, const Reservation& reservation
 void add_cluster(ClusterRun run, RunSpec& spec) {
   spec.workload = std::move(run.workload);
   spec.exec_environment = std::move(run.exec_environment);
-  spec.unawaited_processes = run.unawaited_processes;
+  spec.runtime = std::move(run.runtime);
+  spec.stale_files = std::move(run.stale_files);
   spec.mounts = std::move(run.mounts);
   std::ranges::move(run.files, std::back_inserter(spec.files));
   spec.network.inner_subnets = std::move(run.inner_subnets);

@@ -22,6 +22,8 @@ struct HealthSpec {
   sys::Duration timeout{};
   std::uint32_t failures = 0;
   sys::Duration start_timeout{};
+
+  bool operator==(const HealthSpec&) const = default;
 };
 
 struct RunSpec {
@@ -30,8 +32,8 @@ struct RunSpec {
   Workload workload;
   Environment exec_environment{};  // added for `exec` and command checks
   Environment secrets{};           // the values that no message may repeat
-  // Once the workload has ended, processes whose names start so are not waited for.
-  std::string_view unawaited_processes{};
+  ContainerRuntime runtime{};
+  std::vector<sys::Path> stale_files{};  // deleted before a start in the last one's sandbox
 
   MountPlan mounts{};
   // Both are empty until the reservation is granted.

@@ -38,14 +38,14 @@ class DataDir {
   void save(const Identity& identity) const;
   void save(const VolumeChoices& choices) const;
   // Makes the folders that the mounts need, and empties those that last for one run. That can take long.
-  // Refuses where the mounts would lead to another directory than this one.
   void prepare(const MountPlan& mounts) const;
+  // Refuses where the path has come to lead to another directory than this one. prepare() does so too.
+  void require_at(const sys::Path& path) const;
   // Deletes all but the entries named in `kept`. The directory goes too, unless some are kept, or
   // `keep_directory` is set, or it is a mount point.
   void destroy(bool keep_directory, std::vector<std::string> kept = {}) &&;
 
  private:
-  void require_at(const sys::Path& path) const;
   DataDir(sys::Dir root, sys::Dir state_dir, Term term = Term::indefinite);
 
   sys::Dir root_;

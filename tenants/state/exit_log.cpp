@@ -12,7 +12,7 @@ namespace {
 
 constexpr const char* exits_file = "exits.json";
 // There from a run's start until its exit is entered.
-constexpr const char* running_mark = "running";
+constexpr const char* running_mark = &running_mark_path[state_folder.size() + 1];
 constexpr std::size_t kept_exits = 10;
 
 std::vector<Exit> read_exits(const sys::Dir& state_dir) {

@@ -84,6 +84,12 @@ Status named(const std::string& name) {
       return tenant;
     }
   }
+  if (const auto noted = noted_location(name)) {
+    static_cast<void>(read_identity(*noted));
+    throw sys::Error(
+        fmt::format("tenant \"{}\" had its data in {}, which does not hold it now", name, *noted),
+        fmt::format("mount that volume; or, to forget the tenant, run ranchshim remove {}", name));
+  }
   // Where the record is there but cannot be read, this says why.
   static_cast<void>(read_identity(sys::Path(default_data_parent) / name));
   throw sys::Error(fmt::format("there is no tenant \"{}\"", name),

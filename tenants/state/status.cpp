@@ -55,6 +55,7 @@ Json json_of(const Status& status) {
           {"address", to_string(status.address)},
           {"hostname", status.hostname},
           {"profile", status.profile},
+          {"version", or_null(status.version)},
           {"data_dir", status.data_dir},
           {"etcd_dir", or_null(status.etcd_dir)},
           {"port_range", text_or_null(status.range)},

@@ -38,7 +38,9 @@ struct Status {
   std::string hostname;
   std::string profile;
   sys::Path data_dir;
-  std::optional<sys::Path> etcd_dir;  // not kept: a command looks it up
+  // These two are not kept: a command looks them up.
+  std::optional<sys::Path> etcd_dir;
+  std::optional<std::string> version;
   std::optional<netns::PortRange> range;
   std::vector<netns::Publication> ports;
   std::uint64_t restarts = 0;

@@ -101,9 +101,10 @@ def test_a_backup_whose_launcher_ends_meanwhile_fails_and_cannot_be_restored(nod
 def test_a_stopped_tenant_cannot_start_during_its_backup(node, tenant):
     tenant.stop()
     backup, _ = stalled_backup(node)
-    assert tenant.start().wait() == 125 and "in use" in tenant.output
+    tenant.start().launcher.wait_output("waiting for a backup")
+    assert "started at" not in tenant.output
     backup.kill()
-    tenant.start().wait_ready()
+    tenant.wait_ready()
 
 
 @pytest.mark.heavy

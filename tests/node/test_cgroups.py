@@ -137,9 +137,12 @@ def test_remove_sweeps_what_a_killed_launcher_left(node):
 
 
 def test_namesakes_that_share_only_a_cgroup_both_run_and_leave_each_other_alone(node):
+    # A host would take the second for the first without its data.
+    in_a_pod = {"KUBERNETES_SERVICE_HOST": "192.0.2.1"}
+
     def launch(place):
         arguments = ["run", "--name=acme", f"--data-dir=/srv/{place}", "--", "sh", "-c", UP]
-        launcher = node.spawn("ranchshim", *arguments, env={"RANCHSHIM_RUNTIME_DIR": f"/run/{place}"})
+        launcher = node.spawn("ranchshim", *arguments, env=in_a_pod | {"RANCHSHIM_RUNTIME_DIR": f"/run/{place}"})
         launcher.wait_output("workload up")
         return launcher
 

@@ -152,8 +152,8 @@ def test_a_stopped_tenant_is_still_known_after_the_node_restarts(node):
     node.tenant("acme", command="exit 3").start().wait()
     node.tenant("globex", "storage.data_dir = '/srv/globex'", "true").start().wait()
     node.sh("rm -r /run/ranchshim")
-    (acme,) = json.loads(ranchshim(node, "list", "--json").stdout)
-    assert (acme["name"], acme["last_exit"]["status"]) == ("acme", 3)
+    acme, globex = json.loads(ranchshim(node, "list", "--json").stdout)
+    assert (acme["name"], acme["last_exit"]["status"], globex["data_dir"]) == ("acme", 3, "/srv/globex")
     assert json.loads(ranchshim(node, "status", "--data-dir", "/srv/globex", "--json").stdout)["name"] == "globex"
 
 

@@ -65,7 +65,7 @@ def test_many_files_with_one_range_give_one_error_each(node):
 
 
 def test_a_number_that_lacks_its_unit_gets_a_warning_and_keeps_its_meaning(node):
-    checked = check(node, "[resources]\ncpu = 1500\nswap = 512\nmemory_reserved = '2'", "--json")
+    checked = check(node, "[resources]\ncpu = 1500\nswap = 512\nmemory_reserved = '2'\nmemory = '64Mi'", "--json")
     ran = run(node)
 
     assert (checked.returncode, ran.returncode) == (0, 0)

@@ -50,7 +50,7 @@ def wake_ups(tenant):
     return [line for line in lines if "ctxt_switches" in line]
 
 
-def wait_until_idle(tenant, seconds=0.3):
+def wait_until_idle(tenant, seconds=1.2):
     """No check is then due, so only a notice from the kernel can bring one."""
 
     def is_idle():
@@ -161,13 +161,15 @@ def test_what_a_cluster_does_inside_is_left_alone(node):
 
 
 def test_the_links_of_neighbours_and_of_pods_wake_no_launcher(node):
+    neighbour = node.tenant("globex", "network.address = '198.18.7.4'").start().wait_ready()
     tenant, inside = start(node)
     # The kernel announces the tenant's link-local address once it has found it unique.
     wait_for(lambda: "tentative" not in inside.ip("address show eth0"), "the link to settle")
     wait_until_idle(tenant)
     before = wake_ups(tenant)
 
-    neighbour = node.tenant("globex").start().wait_ready()
+    node.ip("link delete rshimc6120704")
+    wait_for_repair(neighbour, "")
     for host in (node, inside):
         host.ip(
             "link add pod0 up type veth peer name pod1",
@@ -175,7 +177,6 @@ def test_the_links_of_neighbours_and_of_pods_wake_no_launcher(node):
             "neighbour add 10.42.0.2 lladdr 02:00:00:00:00:02 dev pod0",
             "link delete pod0",
         )
-    neighbour.stop()
 
     assert wake_ups(tenant) == before
     node.ip(f"route flush dev {LINK}")
@@ -201,7 +202,7 @@ def launch_with_file_limit(node, limit, toml, script):
 
 @pytest.mark.parametrize("ports", ["", "network.port_range = '20000-20199'\n"], ids=["few-ports", "400-held-ports"])
 def test_a_flood_of_idle_clients_leaves_the_launcher_its_own_descriptors(many_files, node, ports):
-    health = f"{LISTEN}{HTTP_CHECK}health.interval = '100ms'\n"
+    health = f"{LISTEN}{HTTP_CHECK}health.period = '100ms'\n"
     script = "mkdir /tmp/www; touch /tmp/www/healthz; exec busybox httpd -f -vv -p 80 -h /tmp/www"
     tenant = launch_with_file_limit(node, 1024, NETWORK + health + ports, script)
     inside = Inside(tenant)

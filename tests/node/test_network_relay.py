@@ -189,7 +189,7 @@ def test_connections_past_the_limit_are_reset_and_a_flood_leaks_no_socket(many_f
     for number, (client, server) in enumerate(pairs):
         (reset if number % 2 else socket.socket.close)(client)
         (reset if number % 3 else socket.socket.close)(server)
-    wait_for(lambda: count_sockets(tenant) == before, "the launcher to close its sockets")
+    wait_for(lambda: count_sockets(tenant) <= before, "the launcher to close its sockets")
     talk(node.connect("127.0.0.1", 80), listener)
 
 

@@ -132,7 +132,7 @@ def test_a_slow_stop_holds_up_only_the_starts_that_need_what_it_has(node, up):
 
     for name, line in holdings.items():
         up.add(name, line)
-    up.add("slow", "storage.data_dir = '/srv/data/other'")
+    up.delete("slow")
     up.add("unrelated")
     assert up.reload()
 
@@ -141,7 +141,7 @@ def test_a_slow_stop_holds_up_only_the_starts_that_need_what_it_has(node, up):
     assert state(up, "slow") == "stopping"
     assert not [name for name in holdings if f"ranchshim: {name}: " in up.process.stderr]
     node.path("/srv/shared/go").touch()
-    up.wait_ready("slow", *holdings)
+    up.wait_ready(*holdings)
 
 
 def test_sigusr_is_ignored_and_sigquit_stops_in_order_and_no_launcher_inherits_that(node, up):

@@ -115,8 +115,9 @@ def test_what_the_nodes_root_could_do_the_tenants_cannot(node):
         "cat /proc/1/environ",
         "ls /proc/1/fd/0",
         "mount -o remount,bind,rw /mnt && touch /mnt/new",
-        f"umount /var/lib/rancher/.ranchshim && cat /var/lib/rancher/{RECORD}",
-        "umount -l /var/lib/ranchshim && cat /var/lib/ranchshim/globex/data",
+        # In a mount namespace of its own, where init does not put the covers back.
+        f"unshare -m sh -c 'umount /var/lib/rancher/.ranchshim && cat /var/lib/rancher/{RECORD}'",
+        "unshare -m sh -c 'umount -l /var/lib/ranchshim && cat /var/lib/ranchshim/globex/data'",
     ]
     for toml, expected in [(ON, []), ("", powers)]:
         tenant = node.tenant("acme", toml + limits).start().wait_ready()

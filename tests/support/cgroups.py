@@ -132,6 +132,11 @@ class Cgroup:
         if millicores:
             self.file("cpu.max" if unified else "cpu.cfs_quota_us").write_text(str(millicores * 100))
 
+    def cpu_seconds(self, child: str) -> float:
+        if mode() == "v2":
+            return int((self.file("cpu.stat").parent / child / "cpu.stat").read_text().split()[1]) / 1e6
+        return int((self.file("cpuacct.usage").parent / child / "cpuacct.usage").read_text()) / 1e9
+
     def memory_stat(self) -> dict[str, int]:
         """Of the whole subtree, under v2's names where the versions differ."""
         stat = {key: int(value) for key, value in map(str.split, self.file("memory.stat").read_text().splitlines())}

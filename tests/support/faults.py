@@ -116,7 +116,9 @@ class Victim:
             assert result.returncode == 128 + signal.SIGKILL
         elif result.returncode != 0:
             # A launcher that cannot leave the tenant's network namespace must not even clear up.
-            assert result.returncode in {"execve": [126], "setns": [125, 128 + signal.SIGABRT]}.get(call, [125])
+            # Once the workload runs, it is stopped in order instead.
+            usual = [124, 125] if "the launcher has failed" in result.stderr else [125]
+            assert result.returncode in {"execve": [126], "setns": [125, 128 + signal.SIGABRT]}.get(call, usual)
             assert re.search(r"^ranchshim: .*cannot .+: .+", result.stderr, re.MULTILINE)
             if result.returncode == 125:
                 self.assert_nothing_is_left()

@@ -76,6 +76,40 @@ TEST_CASE("after the first start a launch that is refused is tried again, but a 
   CHECK(running(Restart::never).on_exit(exit_with(125), 1s) == Next::exit);
 }
 
+TEST_CASE("a restart that was asked for follows whatever the policy, even if the workload then fails") {
+  Lifecycle lifecycle = running(Restart::never);
+  CHECK(lifecycle.on_restart_request("acme") == Next::stop_run);
+  CHECK(lifecycle.on_exit(exit_with(1), 1h) == Next::queue);
+  start(lifecycle);
+  CHECK(lifecycle.on_exit(exit_with(1), 1h) == Next::exit);
+}
+
+TEST_CASE("a stop takes the place of a new launcher, and a held tenant takes no restart") {
+  Lifecycle lifecycle = running(Restart::always);
+  CHECK(lifecycle.on_relaunch_request("acme") == Next::stop_run);
+  CHECK(lifecycle.ending().wants_new_launcher);
+  lifecycle.on_stop_request(0);
+  CHECK_FALSE(lifecycle.ending().wants_new_launcher);
+
+  Lifecycle held = running(Restart::always);
+  held.on_hold_request("acme");
+  CHECK_THROWS_AS(held.on_restart_request("acme"), sys::Error);
+}
+
+TEST_CASE("only short runs in place, three in a row, cost the pods their sandbox") {
+  Lifecycle lifecycle = running(Restart::on_failure);
+  const auto crash_in_place_after = [&](sys::Duration ready_for) {
+    lifecycle.on_launched(true);
+    lifecycle.on_workload_started();
+    lifecycle.on_exit(exit_with(1), ready_for);
+    return lifecycle.may_keep_pods();
+  };
+  for (const sys::Duration ready_for : {1s, 1s, 90s, 1s, 1s}) {
+    CHECK(crash_in_place_after(ready_for));
+  }
+  CHECK_FALSE(crash_in_place_after(1s));
+}
+
 TEST_CASE("crashes lead through growing pauses back to the queue, and into a crash loop") {
   Lifecycle lifecycle = running(Restart::on_failure);
   for (const sys::Duration longest : {1s, 2s, 4s}) {

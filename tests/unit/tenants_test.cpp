@@ -164,7 +164,7 @@ TEST_CASE("tenants that cannot share a node are told apart from those that can")
   const auto errors =
       find_conflicts(std::array{dry_run_of("name = 'a'\n" + first), dry_run_of("name = 'b'\n" + second)});
   REQUIRE(errors.size() == (expected.empty() ? 0 : 1));
-  CHECK_THAT(errors.empty() ? "" : errors.front().what(), Contains(expected));
+  CHECK_THAT(errors.empty() ? "" : errors.front().error.what(), Contains(expected));
 }
 
 TEST_CASE("meminfo shows the limit, but never more than the host has") {

@@ -29,14 +29,9 @@ std::optional<sys::Channel> request_hold(const std::string& name) {
 BackupHold::BackupHold(const tenants::Status& tenant, bool may_stop) {
   if (tenant.state != tenants::State::stopped) {
     if (!may_stop) {
-      throw sys::Error("it is running, and a copy of a live etcd is not consistent",
-                       "add --stop, which stops the workload for the copy and then starts it again");
-    }
-    // While `up` waits to replace a launcher, nobody holds the lock.
-    if (tenant.launcher_pid && !tenants::DataDir::find_lock(tenant.data_dir) && reach_launcher(tenant.name)) {
       throw sys::Error(
-          fmt::format("{} is not the directory that the running tenant writes to", tenant.data_dir),
-          fmt::format("put that directory back; ranchshim status {} says where it is", tenant.name));
+          "it is running, and with the profile none ranchshim cannot tell which files belong together",
+          "add --stop, which stops the workload for the copy and then starts it again");
     }
     launcher_ = request_hold(tenant.name);
   }

@@ -11,7 +11,7 @@ int check(const CheckOptions& options) {
   const std::vector<sys::Path> paths(options.paths.begin(), options.paths.end());
   const tenants::Fleet fleet = tenants::check_fleet(paths, tenants::Host::observe());
   print(options.json ? dry_runs_as_json(fleet.tenants) : dry_runs_as_text(fleet.tenants));
-  for (const sys::Error& error : fleet.errors) {
+  for (const auto& [file, error] : fleet.errors) {
     log::error(error);
   }
   return fleet.errors.empty() ? tenants::exit_status::success : tenants::exit_status::failure;

@@ -14,6 +14,7 @@ struct RunOptions {
   std::optional<std::string> name;
   std::optional<std::string> data_dir;
   std::vector<std::string> assignments;
+  std::vector<std::string> defaults;
   bool for_up = false;
 };
 int run(const RunOptions& options, const std::vector<std::string>& command);
@@ -28,6 +29,8 @@ struct LogsOptions {
   std::optional<std::string> name;
   std::optional<std::string> data_dir;
   bool follow = false;
+  bool timestamps = false;
+  std::optional<std::size_t> tail;
 };
 int logs(const LogsOptions& options);
 
@@ -71,6 +74,41 @@ struct StopOptions {
 };
 int stop(const StopOptions& options);
 
+struct CreateOptions {
+  std::string name;
+  std::vector<std::string> assignments;
+  std::optional<std::string> directory;
+};
+int create(const CreateOptions& options, const std::vector<std::string>& command);
+
+struct StartOptions {
+  std::optional<std::string> name;
+};
+int start(const StartOptions& options);
+
+struct RestartOptions {
+  std::optional<std::string> name;
+  bool fresh = false;
+};
+int restart(const RestartOptions& options);
+
+struct ReloadOptions {
+  std::optional<std::string> name;
+};
+int reload(const ReloadOptions& options);
+
+struct UpdateOptions {
+  std::optional<std::string> name;
+  std::vector<std::string> assignments;
+};
+int update(const UpdateOptions& options);
+
+struct StatsOptions {
+  bool json = false;
+  bool prometheus = false;
+};
+int stats(const StatsOptions& options);
+
 struct KubeconfigOptions {
   std::optional<std::string> name;
   std::optional<std::string> server;
@@ -89,6 +127,8 @@ struct BackupOptions {
   std::optional<std::string> data_dir;
   std::string to;
   bool stop = false;
+  bool all = false;
+  std::optional<unsigned> keep;
 };
 int backup(const BackupOptions& options);
 

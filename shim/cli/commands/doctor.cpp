@@ -77,7 +77,7 @@ int examine_node(const DoctorOptions& options) {
   tenants::Fleet fleet = paths.empty() ? tenants::Fleet{} : tenants::check_fleet(paths, host);
 
   std::vector<CheckResult> findings;
-  for (const sys::Error& error : fleet.errors) {
+  for (const auto& [file, error] : fleet.errors) {
     findings.push_back({"tenant-files", doctor::fail(tenants::hide_secrets(error.what()), error.hint())});
   }
   const auto occasion = fleet.tenants.empty() ? doctor::Occasion::node : doctor::Occasion::tenant_files;

@@ -2,41 +2,22 @@
 
 #include <iostream>
 
-#include "cgroups/tree.h"
-#include "netns/claims/claims.h"
 #include "shim/cli/commands/commands.h"
+#include "shim/cli/removal.h"
 #include "shim/runtime/log.h"
 #include "sys/files.h"
 #include "sys/text.h"
 #include "tenants/distro/volume.h"
 #include "tenants/name.h"
-#include "tenants/places.h"
 #include "tenants/spec/neighbours.h"
 #include "tenants/state/data_dir.h"
 #include "tenants/state/exit_status.h"
 #include "tenants/state/locations.h"
-#include "tenants/state/prior_entries.h"
 #include "tenants/state/registry.h"
 #include "tenants/state/runtime_entry.h"
 
 namespace ranchshim::shim {
 namespace {
-
-// The entries that are not the tenant's. Where it was given a directory with other files in it, later files
-// may be their owner's too.
-std::vector<std::string> entries_to_keep(const tenants::DataDir& data_dir) {
-  const auto prior = tenants::read_prior_entries(data_dir.state_dir());
-  if (!prior) {
-    return {};
-  }
-  const std::vector<std::string> foreign = tenants::foreign_entries(data_dir.root());
-  std::vector<std::string> names = data_dir.root().list();
-  std::erase_if(names, [&](const std::string& name) {
-    return name == tenants::state_folder ||
-           (std::ranges::count(*prior, name) == 0 && !std::ranges::binary_search(foreign, name));
-  });
-  return names;
-}
 
 void confirm(const tenants::Status& tenant, bool keeps_some) {
   const std::string what =
@@ -96,22 +77,10 @@ int remove(const RemoveOptions& options) {
   }
   tenants::require_no_neighbour_within(tenant.data_dir);
   tenants::require_no_foreign_user(tenant.data_dir);
-  const std::vector<std::string> kept = entries_to_keep(*data_dir);
   if (!options.yes) {
-    confirm(tenant, !kept.empty());
+    confirm(tenant, !entries_to_keep(*data_dir).empty());
   }
-  // A launcher that was killed has left these.
-  cgroups::sweep(cgroups::Home::find(sys::read_mountinfo()), tenant.name);
-  netns::sweep(tenant.address);
-  std::move(*data_dir).destroy(in_place, kept);
-  tenants::forget_tenant(tenant.name, tenant.data_dir);
-  if (tenants::noted_location(tenant.name) == tenant.data_dir) {
-    tenants::forget_location(tenant.name);
-  }
-  log::info("removed {}{}", kept.empty() ? "" : "its data from ", tenant.data_dir);
-  for (const std::string& name : kept) {
-    log::info("kept {}, which ranchshim did not make", tenant.data_dir / name);
-  }
+  delete_tenant(tenant, std::move(*data_dir), in_place);
   return tenants::exit_status::success;
 }
 

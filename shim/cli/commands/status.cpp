@@ -2,6 +2,7 @@
 #include "shim/runtime/log.h"
 #include "shim/runtime/print.h"
 #include "shim/runtime/table.h"
+#include "tenants/distro/cluster_record.h"
 #include "tenants/distro/volume.h"
 #include "tenants/state/exit_status.h"
 #include "tenants/state/registry.h"
@@ -34,6 +35,9 @@ std::string describe(const tenants::Status& tenant) {
     table.add({"Port:", fmt::format("{} {}", port.name, describe_port(port))});
   }
   table.add({"Profile:", tenant.profile});
+  if (tenant.version) {
+    table.add({"Version:", *tenant.version});
+  }
   table.add({"Data:", tenant.data_dir});
   if (tenant.etcd_dir) {
     table.add({"etcd data:", *tenant.etcd_dir});
@@ -55,6 +59,7 @@ std::string describe(const tenants::Status& tenant) {
 
 int status(const StatusOptions& options) {
   tenants::Status tenant = tenants::find_tenant(options.name, options.data_dir);
+  tenant.version = tenants::last_version(tenant.data_dir);
   tenant.etcd_dir = tenants::datastore_in(tenant.data_dir).etcd;
   if (tenants::has_unseen_launcher(tenant)) {
     log::write(log::Level::warn, "no launcher here runs it, but its data directory is in use",

@@ -13,11 +13,12 @@ int stop(const StopOptions& options) {
   const std::string& name = tenant.name;
   log::set_tenant(name);
   tenants::set_stop_request(name, true);
-  if (tenants::has_unseen_launcher(tenant)) {
+  const auto launcher = tenants::connect_to_launcher(name);
+  // With a runtime entry it is one that is still starting, for which the request above is meant.
+  if (!launcher && tenants::has_unseen_launcher(tenant) && !tenants::read_runtime_status(name)) {
     throw sys::Error("a launcher holds its data directory, but has no control socket here",
                      "if it runs in another container, stop it there; otherwise send that launcher SIGTERM");
   }
-  const auto launcher = tenants::connect_to_launcher(name);
   if (!launcher) {
     log::info("it is not running");
     return tenants::exit_status::success;

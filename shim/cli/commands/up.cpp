@@ -39,7 +39,7 @@ int up(const UpOptions& options) {
     ::setenv("RANCHSHIM_RUNTIME_DIR", start_directory.absolute(runtime_dir).c_str(), 1);
   }
   cgroups::Home home = cgroups::Home::find(sys::read_mountinfo());
-  DesiredState desired = read_desired_state(paths, home, [](const sys::Path&) {});
+  DesiredState desired = read_desired_state(paths, home, [](const sys::Path&) {}, {});
   if (!accept(desired, "no tenant was started")) {
     return tenants::exit_status::failure;
   }
@@ -49,10 +49,12 @@ int up(const UpOptions& options) {
   }
   // The launchers are then born in their leaf.
   home.prepare();
-  LauncherSettings settings{log::flags(), log_size, sys::raise_file_limit(), start_directory};
-  const auto read = [&](const tenants::FileListener& on_file) {
+  LauncherSettings settings{log::flags(), log_size, sys::raise_file_limit(), start_directory,
+                            sys::program_path()};
+  const auto read = [&](const tenants::FileListener& on_file,
+                        const std::set<tenants::Fingerprints>& running) {
     start_directory.enter();
-    return read_desired_state(paths, home, on_file);
+    return read_desired_state(paths, home, on_file, running);
   };
   return run_session(std::move(desired), read, std::move(settings), std::move(signals));
 }

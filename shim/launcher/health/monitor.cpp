@@ -11,15 +11,26 @@ constexpr sys::Duration pause_while_starting{200};
 }  // namespace
 
 HealthMonitor::HealthMonitor(sys::Loop& loop, const Sandbox& sandbox, const tenants::HealthSpec& spec,
-                             Listener listener)
+                             Listener listener, bool is_ready)
     : loop_(loop),
       sandbox_(sandbox),
       spec_(spec),
       listener_(std::move(listener)),
+      has_been_ready_(is_ready),
       checks_(spec.checks),
       requesters_(spec.checks.size() + spec.start_checks.size()) {
   checks_.insert(checks_.end(), spec.start_checks.begin(), spec.start_checks.end());
+  if (is_ready) {
+    drop_start_checks();
+  }
   probe(0);
+}
+
+void HealthMonitor::drop_start_checks() {
+  checks_.resize(spec_.checks.size());
+  for (tenants::Check& check : checks_) {
+    check.target = check.target_once_ready.empty() ? check.target : check.target_once_ready;
+  }
 }
 
 void HealthMonitor::probe(std::size_t index) {
@@ -56,10 +67,7 @@ void HealthMonitor::conclude_round(bool passed, std::size_t last) {
     std::ranges::for_each(requesters_, [](std::optional<WorkerProcess>& requester) { requester.reset(); });
   }
   if (has_become_ready) {
-    checks_.resize(spec_.checks.size());
-    for (tenants::Check& check : checks_) {
-      check.target = check.target_once_ready.empty() ? check.target : check.target_once_ready;
-    }
+    drop_start_checks();
   }
   if (passed) {
     failures_in_a_row_ = 0;

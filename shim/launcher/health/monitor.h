@@ -18,11 +18,13 @@ class HealthMonitor {
   };
 
   // The spec has at least one check. Either callback may destroy the monitor.
-  HealthMonitor(sys::Loop& loop, const Sandbox& sandbox, const tenants::HealthSpec& spec, Listener listener);
+  HealthMonitor(sys::Loop& loop, const Sandbox& sandbox, const tenants::HealthSpec& spec, Listener listener,
+                bool is_ready = false);
 
   [[nodiscard]] const std::string& last_failure() const { return last_failure_; }
 
  private:
+  void drop_start_checks();
   void probe(std::size_t index);
   void take(const ProbeResult& result, std::size_t index);
   void conclude_round(bool passed, std::size_t last);

@@ -24,11 +24,11 @@ sys::FileUser move_in(pid_t init, const tenants::Check& check) {
   return tenant_root;
 }
 
-using Outcome = ProbeResult::Outcome;
+using ProbeOutcome = ProbeResult::Outcome;
 
 ProbeResult result_of(const std::string& reason, int code) {
   constexpr std::array our_troubles{EMFILE, ENFILE, ENOMEM, ENOBUFS, ECHILD};
-  return {std::ranges::count(our_troubles, code) > 0 ? Outcome::not_made : Outcome::failed, reason};
+  return {std::ranges::count(our_troubles, code) > 0 ? ProbeOutcome::not_made : ProbeOutcome::failed, reason};
 }
 
 }  // namespace
@@ -43,11 +43,11 @@ Probe::Probe(sys::Loop& loop, const Sandbox& sandbox, const tenants::Check& chec
       start_request(loop, sandbox, check);
     }
     deadline_.emplace(loop, timeout, [this, timeout] {
-      finish({Outcome::failed, fmt::format("no answer in {}", sys::to_string(timeout))});
+      finish({ProbeOutcome::failed, fmt::format("no answer in {}", sys::to_string(timeout))});
     });
   } catch (const sys::Error& error) {
     deadline_.emplace(loop, sys::Duration{}, [this, reason = std::string(error.what())] {
-      finish({Outcome::not_made, reason});
+      finish({ProbeOutcome::not_made, reason});
     });
   }
 }
@@ -107,11 +107,11 @@ void Probe::read_command_result() {
   if (const auto* exited = reply ? std::get_if<message::Exited>(&reply->message) : nullptr) {
     const int status = exited->status.number();
     finish(status == 0 ? ProbeResult{}
-                       : ProbeResult{Outcome::failed, fmt::format("it exits with status {}", status)});
+                       : ProbeResult{ProbeOutcome::failed, fmt::format("it exits with status {}", status)});
   } else {
     const auto* const failed = reply ? std::get_if<message::Failed>(&reply->message) : nullptr;
     finish(failed != nullptr ? result_of(failed->text, failed->code)
-                             : ProbeResult{Outcome::not_made, "init has dropped the check"});
+                             : ProbeResult{ProbeOutcome::not_made, "init has dropped the check"});
   }
 }
 

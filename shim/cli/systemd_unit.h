@@ -1,0 +1,19 @@
+// The unit ranchshim@NAME, which runs the tenant of /etc/ranchshim/NAME.toml.
+#pragma once
+
+#include <string>
+
+#include "shim/cli/launcher_client.h"
+
+namespace ranchshim::shim {
+
+// Whether systemd runs here, and has a file for that tenant's unit to read.
+bool has_unit(const std::string& name);
+
+// `arguments` go before the unit's name. Throws what systemctl says.
+void run_systemctl(std::vector<std::string> arguments, const std::string& name);
+
+// Returns once its launcher has been started.
+Outcome start_unit(const std::string& name, const Meanwhile& meanwhile);
+
+}  // namespace ranchshim::shim
