@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import backup, launch, promptness, traffic
+from bench import backup, launch, outage, promptness, traffic
 from support import cgroups, kube, places
 
 
@@ -29,6 +29,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "traffic": traffic.through_ports,
     "backup": backup.beside_tar,
     "kubernetes": node_ready,
+    "outage": outage.of_operations,
 }
 
 

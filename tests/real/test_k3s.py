@@ -96,7 +96,7 @@ def test_a_cluster_that_ran_without_its_ranges_keeps_its_own_through_an_upgrade(
     )
     node.run("ranchshim", "stop", "acme", timeout=kube.PATIENCE)
 
-    acme = K3s(node, programs[0], f"{RANGES}resources.cpu = 1.5")
+    acme = K3s(node, programs[0], f"{RANGES}resources.cpu = 1.5\nkubernetes.allow_version = '{programs[1]}'")
     for number, acme.program in enumerate(programs[:2]):
         acme.start().wait_ready()
         assert api_address(acme) == "10.43.0.1" and node_port(acme, f"web-{number}") >= 30000
