@@ -23,7 +23,8 @@ foreach kind, file : generated_files
 endforeach
 alias_target('installable', programs, generated)
 
-install_data('ranchshim@.service', install_dir: 'lib/systemd/system')
+units = ['ranchshim@.service', 'ranchshim-backup.service', 'ranchshim-backup.timer']
+install_data(units, install_dir: 'lib/systemd/system')
 install_data('alerts.yaml', install_dir: share / 'doc/ranchshim')
 install_subdir('examples', install_dir: share / 'doc/ranchshim')
 install_subdir('../docs', install_dir: share / 'doc/ranchshim', strip_directory: true)

@@ -2,7 +2,7 @@
 #   make bundle && sudo build/ranchshim install /opt/ranchshim
 x-tenant: &tenant
   image: rancher/rancher:${RANCHER_TAG:-v2.14.4}
-  entrypoint: [/opt/ranchshim/ranchshim, run, --, entrypoint.sh]
+  entrypoint: [/opt/ranchshim/ranchshim, run, --default=lifecycle.restart=on-failure, --, entrypoint.sh]
   privileged: true
   restart: unless-stopped
   # Docker kills after 10 s by default, and lifecycle.stop_timeout is 25 s.

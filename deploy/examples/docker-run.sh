@@ -19,4 +19,4 @@ docker run --detach --name "$name" --hostname "$name" \
     --volume /run/ranchshim/gate:/run/ranchshim/gate \
     --entrypoint /opt/ranchshim/ranchshim \
     "rancher/rancher:${RANCHER_TAG:-v2.14.4}" \
-    run -- entrypoint.sh
+    run --default=lifecycle.restart=on-failure -- entrypoint.sh

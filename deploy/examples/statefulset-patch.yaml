@@ -14,6 +14,7 @@ spec:
           command:
             - /opt/ranchshim/ranchshim
             - run
+            - --default=lifecycle.restart=on-failure
             - --set=health.listen=0.0.0.0:9465
             # For a sidecar that backs etcd up. Only the pod's own containers reach it.
             - --set=network.publish.etcd={port=2379,host_port=2379,host_ip="127.0.0.1"}
@@ -30,6 +31,8 @@ spec:
             initialDelaySeconds: null
             periodSeconds: 10
             timeoutSeconds: 5
+            # /livez fails while the launcher stops a hung Rancher and pauses before a restart. Keep the 50 s from the
+            # first failure to the last above the grace period, so that kubelet does not end the inner pods meanwhile.
             failureThreshold: 6
           readinessProbe:
             httpGet: { path: /readyz, port: 9465, scheme: HTTP, host: null, httpHeaders: null }

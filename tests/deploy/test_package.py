@@ -1,5 +1,7 @@
 """The Debian package, installed with dpkg in a node."""
 
+import os
+
 from support import shipped
 
 
@@ -14,6 +16,8 @@ def test_the_package_runs_etcd_without_the_checkout_and_a_purge_keeps_the_data(n
     assert {
         *(f"/usr/bin/{program.name}" for program in shipped.BUNDLE.glob("ranchshim*")),
         "/usr/lib/systemd/system/ranchshim@.service",
+        "/usr/lib/systemd/system/ranchshim-backup.service",
+        "/usr/lib/systemd/system/ranchshim-backup.timer",
         "/usr/share/bash-completion/completions/ranchshim",
         "/usr/share/zsh/vendor-completions/_ranchshim",
         "/usr/share/man/man8/ranchshim.8.gz",
@@ -22,11 +26,18 @@ def test_the_package_runs_etcd_without_the_checkout_and_a_purge_keeps_the_data(n
         "/usr/share/doc/ranchshim/licenses/libspdlog-dev",
     } <= set(files)
     assert "libmnl0" in node.run("dpkg-query", "--show", "--showformat=${Depends}", "ranchshim").stdout
-    assert "ranchshim" not in node.run("systemd-analyze", "verify", "--man=no", "ranchshim@acme.service").stderr
+    units = ["ranchshim@acme.service", "ranchshim-backup.service", "ranchshim-backup.timer"]
+    assert "ranchshim" not in node.run("systemd-analyze", "verify", "--man=no", *units).stderr
+    assert os.access(node.path("/usr/share/doc/ranchshim/examples/haproxy-config.sh"), os.X_OK)
+    timer = node.path("/etc/systemd/system/timers.target.wants/ranchshim-backup.timer")
+    assert not timer.is_symlink()
 
+    node.run("systemctl", "enable", "ranchshim-backup.timer")
+    assert timer.is_symlink()
     node.write("/etc/ranchshim/acme.toml", "")
     node.run("dpkg", "--purge", "ranchshim")
 
     assert not node.path("/usr/bin/ranchshim").exists()
+    assert not timer.is_symlink()
     assert node.path("/etc/ranchshim/acme.toml").exists()
     assert node.path("/var/lib/ranchshim/etcd/etcd/member/snap/db").exists()

@@ -58,3 +58,17 @@ def test_a_patched_pod_is_alive_while_it_queues_and_its_sidecar_then_reaches_etc
         node.connect(first.address, 2379)
     launcher.kill()
     wait_for(lambda: sidecar_reads(second), "etcd on the second pod's loopback")
+
+
+@pytest.mark.parametrize("tenant_file, restarts", [("", True), ("lifecycle.restart = 'never'", False)])
+def test_a_patched_pod_restarts_a_crashed_rancher_itself_unless_its_tenant_file_says_never(node, tenant_file, restarts):
+    container = patched_container({})
+    pod = node.container(volumes={"/var/lib/rancher": "/srv/data"})
+    pod.boot()
+    pod.write("/usr/local/bin/entrypoint.sh", "#!/bin/sh\nexit 3\n", 0o755)
+    pod.write("/srv/tenant.toml", tenant_file)
+
+    launcher = pod.spawn("ranchshim", *container["command"][1:], env={"RANCHSHIM_CONFIG": "/srv/tenant.toml"})
+
+    wait_for(lambda: not launcher.running or "restarting in" in launcher.output, "the workload to end")
+    assert launcher.returncode == (None if restarts else 3)

@@ -2,12 +2,13 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import places
+from support import fake_node, places
 from support.waiting import SLOWDOWN, TIMEOUT, wait_for
 
 CGROUPS = Path("/sys/fs/cgroup")
@@ -114,3 +115,117 @@ def test_the_demo_and_the_tests_can_make_a_node_from_a_login_shell(shell):
 
     assert shell.status() == 0
     assert {"cpu", "cpuset", "memory", "pids"} <= set(shell.log.read_text().split())
+
+
+def run(*argv, status=0):
+    environment = {"PATH": "/usr/local/bin:/usr/bin:/usr/sbin"}
+    result = subprocess.run(argv, env=environment, capture_output=True, text=True, timeout=2 * TIMEOUT * SLOWDOWN)
+    assert result.returncode == status, f"{shlex.join(map(str, argv))}: {result.stdout}{result.stderr}"
+    return result.stdout + result.stderr
+
+
+def pids(command_line):
+    return subprocess.run(["pgrep", "-fx", command_line], capture_output=True, text=True).stdout.split()
+
+
+@pytest.fixture(scope="module")
+def installed():
+    """The program and the shipped units where `make install` puts them, and a script in the place of k3s."""
+    FORWARDING.write_text("1")
+    units = Path("/usr/local/lib/systemd/system")
+    units.mkdir(parents=True, exist_ok=True)
+    for unit in ("ranchshim@.service", "ranchshim-backup.service", "ranchshim-backup.timer"):
+        shutil.copy(places.SOURCE / "deploy" / unit, units)
+    run("ln", "-sf", RANCHSHIM, "/usr/local/bin/ranchshim")
+    k3s = Path("/usr/local/bin/k3s")
+    k3s.unlink(missing_ok=True)
+    k3s.write_text(f'#!/bin/bash\n[ "$1" != --version ] || exec echo k3s version v1.21.2+k3s1\n{fake_node.SCRIPT}')
+    k3s.chmod(0o755)
+    run("mkdir", "-p", "/vm/scratch/tenants", "/var/lib/ranchshim")
+    run("mount", "--bind", "/vm/scratch/tenants", "/var/lib/ranchshim")
+    run("systemctl", "daemon-reload")
+    yield
+    run("systemctl", "stop", "ranchshim@*.service", "ranchshim-backup.timer")
+    run("umount", "/var/lib/ranchshim")
+
+
+@pytest.fixture
+def journal():
+    yield
+    print(run("journalctl", "--lines=100", "--unit=ranchshim*"))
+
+
+def test_a_create_that_fails_under_systemd_leaves_no_file_data_or_unit(installed, journal):
+    output = run(RANCHSHIM, "create", "hooli", "--set=health.check=['false']", "--", "sh", "-c", "exit 3", status=1)
+
+    assert "exited with status 3" in output
+    assert not Path("/etc/ranchshim/hooli.toml").exists()
+    assert not Path("/var/lib/ranchshim/hooli").exists()
+    assert not list(Path("/etc/systemd/system").glob("*/ranchshim@hooli.service"))
+    assert unit_property("ranchshim@hooli", "ActiveState") == "inactive"
+
+
+def test_a_created_tenant_is_restarted_resized_reloaded_and_backed_up_under_the_shipped_units(installed, journal):
+    unit = "ranchshim@initech"
+    file = Path("/etc/ranchshim/initech.toml")
+    server, pod = "sleep 1000", "sleep 1002"
+
+    def edit(old, new):
+        assert old in file.read_text()
+        file.write_text(file.read_text().replace(old, new))
+
+    def wait_active():
+        wait_for(lambda: unit_property(unit, "ActiveState") == "active", "the unit to be active")
+
+    run(RANCHSHIM, "create", "initech", "--set", fake_node.HEALTH.strip(), "--set=network.mtu=1400")
+    wait_active()
+    assert unit_property(unit, "UnitFileState") == "enabled"
+    run(RANCHSHIM, "stop", "initech")
+    wait_for(lambda: unit_property(unit, "ActiveState") == "inactive", "the unit to end")
+    assert not pids(pod)
+    run(RANCHSHIM, "start", "initech")
+    wait_active()
+    launcher, (first_server,), (first_pod,) = unit_property(unit, "MainPID"), pids(server), pids(pod)
+
+    run(RANCHSHIM, "restart", "initech")
+    (second_server,) = pids(server)
+    assert second_server != first_server
+    run("kill", "-9", second_server)
+    wait_for(lambda: set(pids(server)) - {second_server}, "a restart after the crash")
+    assert pids(pod) == [first_pod]
+
+    limit = Path(f"{CGROUPS}{unit_property(unit, 'ControlGroup')}/ranchshim-initech/pids.max")
+    run(RANCHSHIM, "update", "initech", "--set=resources.pids=500")
+    assert limit.read_text() == "500\n"
+
+    edit("1400", "1300")
+    assert "--fresh" in run(RANCHSHIM, "restart", "initech", status=1)
+    run(RANCHSHIM, "restart", "initech", "--fresh")
+    (second_pod,) = pids(pod)
+    assert Path(f"/proc/{second_pod}/root/sys/class/net/eth0/mtu").read_text() == "1300\n"
+
+    file.write_text(file.read_text() + "\n[resources]\nswap = 'plenty'\n")
+    run("systemctl", "reload", unit, status=1)
+    edit("swap = 'plenty'", "memory = '1Gi'")
+    run("systemctl", "reload", unit)
+    assert limit.with_name("memory.max").read_text() == f"{1 << 30}\n"
+
+    backups = Path("/vm/scratch/all backups")
+    backups.mkdir()
+    for day in (1, 2):
+        (backups / f"initech-2020010{day}T000000Z.tar.zst").touch()
+    drop_in = Path("/etc/systemd/system/ranchshim-backup.service.d/override.conf")
+    drop_in.parent.mkdir()
+    drop_in.write_text(f'[Service]\nEnvironment="BACKUP_DIR={backups}" BACKUP_KEEP=2\n')
+    run("systemctl", "enable", "--now", "ranchshim-backup.timer")
+    run("systemctl", "start", unit_property("ranchshim-backup.timer", "Triggers"))
+    older, newer = sorted(backups.glob("initech-*"))
+    assert older.name == "initech-20200102T000000Z.tar.zst"
+    assert "starts" in [Path(name).name for name in run("tar", "--list", "--file", newer).split()]
+    assert pids(pod) == [second_pod]
+
+    edit("1300", "1280")
+    run("systemctl", "reload", unit)
+    (third_pod,) = pids(pod)
+    assert Path(f"/proc/{third_pod}/root/sys/class/net/eth0/mtu").read_text() == "1280\n"
+    assert (unit_property(unit, "MainPID"), unit_property(unit, "ActiveState")) == (launcher, "active")
