@@ -1,4 +1,6 @@
-# The stock Rancher image. On an existing volume, set the tag that wrote it.
+# The stock Rancher image. On an existing volume, set the tag that wrote it, and upgrade one minor version at a time.
+# The launcher refuses a tag that it can tell skips a minor version or goes back one, such as this default on a volume of
+# Rancher 2.5. To run it anyway, take a backup and set tenant.kubernetes.allow_version, for example to "2.14".
 image:
   repository: rancher/rancher
   tag: v2.14.4
@@ -22,6 +24,8 @@ env: []
 # The tenant file. The chart sets command, storage.data_dir, health.listen, gate.dir and the Service's ports.
 tenant:
   lifecycle:
+    # After a crash the launcher restarts Rancher, and the pods inside it keep running. With never, kubelet does.
+    restart: on-failure
     # The pod's grace period is this plus 15 s.
     stop_timeout: 25s
 
@@ -39,6 +43,22 @@ persistence:
   # The volume hides the image's k3s/agent/images, so an init container copies that onto it.
   copyAirgapImages: true
 
+# Scheduled backups, which a sidecar makes while the tenant runs.
+backup:
+  interval: "" # such as 24h; empty: no backups
+  keep: 7
+  # Stops the workload for each backup. A workload with the profile none needs this.
+  stop: false
+  # The volume for the backups. It outlives the release.
+  size: 20Gi
+  storageClass: null # default: the cluster's; "" for none
+  existingClaim: ""
+  # The tenant is paused for the last step of a backup, and a low CPU limit makes that pause longer.
+  resources:
+    limits:
+      cpu: 500m
+      memory: 256Mi
+
 # Pods on a node that share this directory take turns to start.
 gate:
   enabled: true
@@ -46,6 +66,9 @@ gate:
 
 # /livez, /readyz and /metrics.
 healthPort: 9465
+
+# The liveness probe's periodSeconds, timeoutSeconds and failureThreshold. By default it outlasts one restart.
+livenessProbe: {}
 
 service:
   type: ClusterIP

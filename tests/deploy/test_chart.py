@@ -16,6 +16,7 @@ EVERYTHING = {
     "ingress": {"enabled": True, "host": "acme.example.com", "tlsSecret": "tls"},
     "networkPolicy": {"enabled": True, "from": [PEER], "egress": []},
     "serviceMonitor": {"enabled": True},
+    "backup": {"interval": "24h", "stop": True},
 }
 
 
@@ -81,6 +82,30 @@ def test_the_grace_period_is_above_the_stop_timeout(timeout, grace):
     release = Release("acme", {"tenant": {"lifecycle": {"stop_timeout": timeout}}})
 
     assert release.pod["spec"]["terminationGracePeriodSeconds"] == grace
+
+
+@pytest.mark.parametrize("lifecycle, policy", [({}, "on-failure"), ({"restart": "never"}, "never")])
+def test_the_launcher_restarts_a_crashed_workload_unless_the_user_says_otherwise(lifecycle, policy):
+    release = Release("acme", {"tenant": {"lifecycle": lifecycle}})
+
+    assert tomllib.loads(release.tenant_file)["lifecycle"]["restart"] == policy
+
+
+@pytest.mark.parametrize(
+    "values, period, threshold",
+    [
+        ({}, 10, 6),
+        ({"tenant": {"lifecycle": {"stop_timeout": "5m"}}}, 10, 34),
+        ({"livenessProbe": {"periodSeconds": 2}}, 2, 22),
+        ({"livenessProbe": {"failureThreshold": 3}}, 10, 3),
+        # As in an upgrade with --reuse-values, from a chart that had neither.
+        ({"livenessProbe": None, "backup": None}, 10, 6),
+    ],
+)
+def test_the_liveness_probe_outlasts_one_restart_unless_the_user_says_otherwise(values, period, threshold):
+    probe = Release("acme", values).pod["spec"]["containers"][0]["livenessProbe"]
+
+    assert (probe["periodSeconds"], probe["failureThreshold"]) == (period, threshold)
 
 
 def test_an_existing_claim_replaces_the_template_and_the_gate_can_be_left_out():
@@ -153,6 +178,9 @@ def test_a_network_policy_with_no_peers_admits_nobody_and_leaves_egress_open():
         ("acme", {"tenant": {"network": {"publish": {"http": False}}}}, "use service.ports.http"),
         ("acme", {"ingress": {"enabled": True}}, "needs ingress.host"),
         ("acme", {"ingress": {"enabled": True, "host": "a.example.com", "port": "web"}}, "one of service.ports"),
+        ("acme", {"backup": {"interval": "0 3 * * *"}}, "interval"),
+        ("acme", {"backup": {"interval": "0s"}}, "interval"),
+        ("acme", {"backup": {"interval": "24h", "keep": 0}}, "keep"),
         ("acme.prod", {}, "name the release"),
     ],
 )

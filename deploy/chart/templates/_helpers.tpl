@@ -70,19 +70,34 @@ to trust only Rancher's authority. It refuses --no-cacerts beside a cacerts.pem,
 {{- toJson $words -}}
 {{- end -}}
 
-{{/* lifecycle.stop_timeout in seconds, and time for the launcher to clean up after it. */}}
-{{- define "ranchshim.gracePeriod" -}}
+{{/* A duration such as 1m30s in seconds, rounded up. */}}
+{{- define "ranchshim.seconds" -}}
 {{- $units := dict "ms" 0.001 "s" 1 "m" 60 "h" 3600 -}}
-{{- $seconds := 15 -}}
-{{- range regexFindAll "[0-9.]+[a-z]+" .Values.tenant.lifecycle.stop_timeout -1 -}}
+{{- $seconds := 0 -}}
+{{- range regexFindAll "[0-9.]+[a-z]+" . -1 -}}
 {{- $seconds = addf $seconds (mulf (regexFind "[0-9.]+" .) (get $units (regexFind "[a-z]+" .))) -}}
 {{- end -}}
 {{- ceil $seconds | int -}}
 {{- end -}}
 
-{{/* Init containers count towards the QoS class, and cost the pod nothing with the same amounts. */}}
+{{/* lifecycle.stop_timeout in seconds, and time for the launcher to clean up after it. */}}
+{{- define "ranchshim.gracePeriod" -}}
+{{- include "ranchshim.seconds" .Values.tenant.lifecycle.stop_timeout | add 15 -}}
+{{- end -}}
+
+{{/*
+/livez fails while the launcher stops a hung workload and pauses before the restart. The time from the first failure to
+the last is longer than that, or kubelet would end the inner pods. A crash loop fails for longer still.
+*/}}
+{{- define "ranchshim.livenessTiming" -}}
+{{- $timing := mergeOverwrite (dict "periodSeconds" 10 "timeoutSeconds" 5) (.Values.livenessProbe | default dict) -}}
+{{- $periods := divf (max 40 (include "ranchshim.gracePeriod" .)) $timing.periodSeconds | ceil -}}
+{{- merge $timing (dict "failureThreshold" (add $periods 2)) | toYaml -}}
+{{- end -}}
+
+{{/* Requests default to limits. Init containers count towards the QoS class, and cost nothing with the pod's amounts. */}}
 {{- define "ranchshim.resources" -}}
-{{- $limits := dig "limits" dict (.Values.resources | default dict) -}}
-{{- $requests := dig "requests" dict (.Values.resources | default dict) -}}
+{{- $limits := dig "limits" dict (. | default dict) -}}
+{{- $requests := dig "requests" dict (. | default dict) -}}
 {{- dict "limits" $limits "requests" (mergeOverwrite (deepCopy $limits) $requests) | toYaml -}}
 {{- end -}}

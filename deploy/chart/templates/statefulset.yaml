@@ -1,5 +1,6 @@
 {{- $name := include "ranchshim.name" . -}}
 {{- $image := printf "%s:%s" .Values.image.repository .Values.image.tag -}}
+{{- $backup := .Values.backup | default dict -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -34,7 +35,7 @@ spec:
           image: "{{ .Values.shimImage.repository }}:{{ .Values.shimImage.tag | default .Chart.AppVersion }}"
           imagePullPolicy: {{ .Values.shimImage.pullPolicy }}
           args: [install, /target]
-          resources: {{- include "ranchshim.resources" . | nindent 12 }}
+          resources: {{- include "ranchshim.resources" .Values.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -50,7 +51,7 @@ spec:
             - -c
             - |
               {{- .Files.Get "copy-airgap-images.sh" | trim | nindent 14 }}
-          resources: {{- include "ranchshim.resources" . | nindent 12 }}
+          resources: {{- include "ranchshim.resources" .Values.resources | nindent 12 }}
           volumeMounts:
             - { name: data, mountPath: /volume }
         {{- end }}
@@ -65,7 +66,7 @@ spec:
           {{- end }}
           securityContext:
             privileged: true
-          resources: {{- include "ranchshim.resources" . | nindent 12 }}
+          resources: {{- include "ranchshim.resources" .Values.resources | nindent 12 }}
           ports:
             {{- range $portName, $port := .Values.service.ports }}
             - { name: {{ $portName | quote }}, containerPort: {{ $port }} }
@@ -74,9 +75,7 @@ spec:
           # /livez is green while the tenant waits and starts, so a slow start needs no startup probe.
           livenessProbe:
             httpGet: { path: /livez, port: health }
-            periodSeconds: 10
-            timeoutSeconds: 5
-            failureThreshold: 6
+            {{- include "ranchshim.livenessTiming" . | nindent 12 }}
           readinessProbe:
             httpGet: { path: /readyz, port: health }
             periodSeconds: 5
@@ -88,9 +87,41 @@ spec:
             {{- if .Values.gate.enabled }}
             - { name: gate, mountPath: /run/ranchshim/gate }
             {{- end }}
+            {{- if $backup.interval }}
+            - { name: ranchshim-control, mountPath: /run/ranchshim/tenants }
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+        {{- if $backup.interval }}
+        # The Rancher image has a shell, which ranchshim's own lacks.
+        - name: ranchshim-backup
+          image: {{ $image | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command:
+            - sh
+            - -c
+            - |
+              {{- .Files.Get "back-up.sh" | trim | nindent 14 }}
+            - back-up.sh
+          args:
+            - {{ get .Values.tenant "name" | default $name | quote }}
+            - /backups
+            - {{ include "ranchshim.seconds" $backup.interval | quote }}
+            - --keep={{ required "backup.interval needs backup.keep" $backup.keep | int }}
+            {{- if $backup.stop }}
+            - --stop
+            {{- end }}
+          # Without this, the kernel hides trusted.* attributes, and SELinux bars the way to the launcher's socket.
+          securityContext:
+            privileged: true
+          resources: {{- include "ranchshim.resources" $backup.resources | nindent 12 }}
+          volumeMounts:
+            - { name: data, mountPath: /var/lib/rancher }
+            - { name: ranchshim, mountPath: /opt/ranchshim, readOnly: true }
+            - { name: ranchshim-control, mountPath: /run/ranchshim/tenants }
+            - { name: ranchshim-backups, mountPath: /backups }
+        {{- end }}
         {{- with .Values.sidecars }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -106,6 +137,12 @@ spec:
         {{- with .Values.persistence.existingClaim }}
         - name: data
           persistentVolumeClaim: { claimName: {{ . | quote }} }
+        {{- end }}
+        {{- if $backup.interval }}
+        - name: ranchshim-control
+          emptyDir: { medium: Memory }
+        - name: ranchshim-backups
+          persistentVolumeClaim: { claimName: {{ $backup.existingClaim | default (printf "%s-backups" $name) | quote }} }
         {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
