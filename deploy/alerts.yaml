@@ -46,3 +46,18 @@ groups:
         annotations:
           summary: "A certificate of tenant {{ $labels.tenant }} expires within 30 days"
           description: "`ranchshim certs {{ $labels.tenant }}` says which, and what to do."
+      # These two suit daily backups. Delete them if you do not use `ranchshim backup`.
+      - alert: RanchshimBackupTooOld
+        expr: time() - ranchshim_last_backup_timestamp_seconds > 30 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "The last backup of tenant {{ $labels.tenant }} is over 30 hours old"
+          description: "See `journalctl -u ranchshim-backup`, or the log of the pod's container ranchshim-backup."
+      # The metric is absent until a first backup has succeeded.
+      - alert: RanchshimNeverBackedUp
+        expr: sum without (state) (ranchshim_state) unless ranchshim_last_backup_timestamp_seconds
+        for: 30h
+        labels: {severity: warning}
+        annotations:
+          summary: "Tenant {{ $labels.tenant }} has never been backed up"
+          description: "Enable ranchshim-backup.timer, or set backup.interval in the chart."

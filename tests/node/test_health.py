@@ -197,7 +197,10 @@ def test_metrics_pass_promtool_and_follow_the_tenant_across_a_restart(node):
 def test_the_alert_rules_pass_promtool_and_name_only_metrics_that_exist(node):
     rules = f"{places.NODE_SOURCE}/deploy/alerts.yaml"
     node.run("promtool", "check", "rules", rules)
+    node.run("promtool", "test", "rules", f"{places.NODE_SOURCE}/tests/deploy/alerts-test.yaml")
     node.tenant("acme", f"{LISTEN}[resources]\nmemory = '64Mi'\npids = 32").start().wait_ready()
+    node.run("ranchshim", "backup", "acme", "--stop", "--to", "/srv")
+    wait_for(lambda: probes(node) == (200, 200), "the tenant to run again")
     offered = set(re.findall(r"ranchshim_\w+", get(node, "/metrics")[1]))
     # It appears once a tenant has a certificate.
     offered.add("ranchshim_certificate_expiry_timestamp_seconds")
