@@ -36,6 +36,9 @@ spdlog_dep = declare_dependency(
   compile_args: '-DSPDLOG_FMT_EXTERNAL',
 )
 toml_dep = dependency('tomlplusplus').partial_dependency(includes: true)
+# The launcher loads it on demand.
+openssl_dep = dependency('openssl', version: '>= 3.0')
+openssl_headers = openssl_dep.partial_dependency(includes: true, compile_args: true)
 # The launcher has one thread and forks, so Asio needs neither locks nor a resolver thread.
 asio_dep = declare_dependency(
   dependencies: dependency('boost', version: '>= 1.81', include_type: 'system'),
@@ -55,7 +58,14 @@ ranchshim_exe = executable(
   link_args: ['-static-libstdc++', '-static-libgcc'],
   install: true,
 )
-backup_exe = executable('ranchshim-backup', backup_main, dependencies: [shim_dep, backup_dep], install: true)
+# Linked with OpenSSL, so that the bundle and the package's dependencies have it.
+backup_exe = executable(
+  'ranchshim-backup',
+  backup_main,
+  dependencies: [shim_dep, backup_dep, openssl_dep],
+  override_options: ['b_asneeded=false'],
+  install: true,
+)
 
 programs = [ranchshim_exe, backup_exe]
 

@@ -26,6 +26,16 @@ std::string to_string(const CpuSet& set);
 inline constexpr std::uint32_t min_weight = 1;
 inline constexpr std::uint32_t max_weight = 10000;
 
+// For each second.
+struct IoLimits {
+  std::optional<std::uint64_t> read_bytes{};
+  std::optional<std::uint64_t> write_bytes{};
+  std::optional<std::uint64_t> read_operations{};
+  std::optional<std::uint64_t> write_operations{};
+
+  bool operator==(const IoLimits&) const = default;
+};
+
 struct Limits {
   std::optional<sys::Bytes> memory{};
   std::optional<sys::Bytes> memory_reserved{};
@@ -36,6 +46,8 @@ struct Limits {
   std::optional<std::uint32_t> io_weight{};
   std::optional<CpuSet> cpuset{};
   std::optional<std::uint64_t> pids{};
+  std::optional<IoLimits> io_max{};
+  std::string io_disk{};  // "MAJOR:MINOR", of the disk that io_max is for
 
   bool operator==(const Limits&) const = default;
 };

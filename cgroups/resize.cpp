@@ -29,7 +29,9 @@ Limits difference(const Limits& from, const Limits& to, Mode mode) {
                  .cpu = from.cpu == to.cpu ? std::nullopt : to.cpu,
                  .cpu_weight = if_changed(from.cpu_weight, to.cpu_weight, default_weight),
                  .io_weight = if_changed(from.io_weight, to.io_weight, default_weight),
-                 .pids = if_changed(from.pids, to.pids, std::numeric_limits<std::uint64_t>::max())};
+                 .pids = if_changed(from.pids, to.pids, std::numeric_limits<std::uint64_t>::max()),
+                 .io_max = if_changed(from.io_max, to.io_max, {}),
+                 .io_disk = to.io_max ? to.io_disk : from.io_disk};
   // v1 limits the sum of the two.
   if (mode != Mode::v2 && (from.swap || to.swap) && (changed.memory || changed.swap)) {
     changed.memory = to.memory.value_or(unlimited_bytes);

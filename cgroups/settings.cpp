@@ -61,6 +61,16 @@ void add_v2(const Limits& limits, std::vector<Setting>& settings) {
                          {"io.bfq.weight", std::to_string(bfq_weight(*limits.io_weight))}},
                         io_remedy});
   }
+  if (const auto& io = limits.io_max) {
+    const auto text = [](std::optional<std::uint64_t> limit) {
+      return limit ? std::to_string(*limit) : "max";
+    };
+    settings.push_back({"io_max", "io",
+                        assign("io.max", fmt::format("{} rbps={} wbps={} riops={} wiops={}", limits.io_disk,
+                                                     text(io->read_bytes), text(io->write_bytes),
+                                                     text(io->read_operations), text(io->write_operations))),
+                        "use a kernel with CONFIG_BLK_DEV_THROTTLING"});
+  }
 }
 
 // v1 limits only the sum.
@@ -75,6 +85,13 @@ std::uint64_t memory_and_swap(const Limits& limits) {
 }
 
 void add_v1(const Limits& limits, std::vector<Setting>& settings) {
+  if (limits.io_max) {
+    throw sys::Error(
+        "cannot apply resources.io_max: cgroup v1 limits neither buffered writes nor the cgroups of the "
+        "tenant's pods",
+        "use cgroup v2, or remove resources.io_max")
+        .about("resources.io_max");
+  }
   if (limits.memory) {
     settings.push_back({"memory", "memory", assign("memory.limit_in_bytes", limits.memory->count)});
   }

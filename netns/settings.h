@@ -19,6 +19,7 @@ struct NetworkSettings {
   std::vector<IpAddress> resolvers{};  // empty: every lookup fails at once
   std::vector<Port> allow_node_ports{};
   std::vector<Subnet> deny{};
+  std::optional<std::uint32_t> max_connections{};  // that the tenant has opened
   // The tenant's cluster and service ranges. Clients from there are source-translated, or the replies
   // would stay inside.
   std::vector<Subnet> inner_subnets{};
@@ -39,6 +40,7 @@ struct NetworkSettings {
 struct Traffic {
   std::uint64_t bytes_in = 0;
   std::uint64_t bytes_out = 0;
+  std::uint64_t over_connection_limit = 0;  // packets that were dropped for it
 };
 
 }  // namespace ranchshim::netns

@@ -28,6 +28,7 @@ shim_lib = static_library(
   'cli/reports/exposition.cpp',
   'cli/reports/profile_report.cpp',
   'cli/reports/stats_report.cpp',
+  'cli/sole_use.cpp',
   'cli/starting.cpp',
   'cli/systemd_unit.cpp',
   'doctor/checks/budgets.cpp',
@@ -89,6 +90,8 @@ shim_lib = static_library(
   'launcher/metrics.cpp',
   'launcher/output_relay.cpp',
   'launcher/preflight.cpp',
+  'launcher/program_share.cpp',
+  'launcher/program_store.cpp',
   'launcher/reconfigurer.cpp',
   'launcher/redirects.cpp',
   'launcher/relayed_sandbox.cpp',
@@ -125,7 +128,7 @@ shim_lib = static_library(
   'sandbox/workload_remains.cpp',
   cpp_args: '-DRANCHSHIM_VERSION="@0@"'.format(meson.project_version()),
   implicit_include_directories: false,
-  dependencies: [tenants_dep, asio_dep, json_dep, spdlog_dep, dependency('openssl'), dependency('CLI11'), dependency('libseccomp')],
+  dependencies: [tenants_dep, asio_dep, json_dep, spdlog_dep, dependency('CLI11'), dependency('libseccomp')],
 )
 shim_dep = declare_dependency(link_with: shim_lib, dependencies: tenants_dep)
 

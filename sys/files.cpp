@@ -61,6 +61,13 @@ std::optional<struct stat> stat_path(const Path& path) {
   return status;
 }
 
+Path nearest_existing(Path path) {
+  while (path.has_relative_path() && !stat_path(path)) {
+    path = path.parent_path();
+  }
+  return path;
+}
+
 Path real_path(const Path& path) {
   const Path absolute = std::filesystem::absolute(path);
   std::error_code failure;

@@ -26,6 +26,8 @@ Fd make_memory_file(const char* name);
 Fd make_memory_file(const char* name, std::string_view content);
 // Nothing where the path is missing or out of the caller's reach.
 std::optional<struct stat> stat_path(const Path& path);
+// The absolute path itself, or the nearest folder above it that exists.
+Path nearest_existing(Path path);
 // Absolute, and free of symlinks as far as the path exists and can be seen.
 Path real_path(const Path& path);
 // Nothing where `path` is no symlink.

@@ -1,7 +1,9 @@
 sys_lib = static_library(
   'sys',
+  'block_device.cpp',
   'capabilities.cpp',
   'channel.cpp',
+  'digest.cpp',
   'directory.cpp',
   'directory_watch.cpp',
   'disk_usage.cpp',
@@ -13,13 +15,15 @@ sys_lib = static_library(
   'machine.cpp',
   'mountinfo.cpp',
   'mounts.cpp',
+  'openssl.cpp',
   'printable.cpp',
   'process.cpp',
+  'project_quota.cpp',
   'text.cpp',
   'units.cpp',
   'xattrs.cpp',
   implicit_include_directories: false,
   include_directories: root_include,
-  dependencies: [fmt_dep, asio_dep, dependency('libcap')],
+  dependencies: [fmt_dep, asio_dep, openssl_headers, dependency('libcap'), dependency('dl')],
 )
-sys_dep = declare_dependency(link_with: sys_lib, include_directories: root_include, dependencies: fmt_dep)
+sys_dep = declare_dependency(link_with: sys_lib, include_directories: root_include, dependencies: [fmt_dep, openssl_headers])

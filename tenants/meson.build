@@ -1,5 +1,4 @@
 json_dep = dependency('nlohmann_json')
-crypto_dep = dependency('libcrypto', version: '>= 3.0')
 
 
 
@@ -46,6 +45,7 @@ tenants_lib = static_library(
   'distro/run_settings.cpp',
   'distro/secrets.cpp',
   'distro/settings.cpp',
+  'distro/shared_programs.cpp',
   'distro/signatures.cpp',
   'distro/specify.cpp',
   'distro/start_findings.cpp',
@@ -73,6 +73,7 @@ tenants_lib = static_library(
   'spec/reservation.cpp',
   'spec/run_spec.cpp',
   'state/data_dir.cpp',
+  'state/disk_quota.cpp',
   'state/exit.cpp',
   'state/exit_log.cpp',
   'state/id_range.cpp',
@@ -90,7 +91,7 @@ tenants_lib = static_library(
   'state/volume_choices.cpp',
   'state/working_set.cpp',
   implicit_include_directories: false,
-  dependencies: [cgroups_dep, netns_dep, json_dep, crypto_dep, toml_dep, dependency('yaml-0.1')],
+  dependencies: [cgroups_dep, netns_dep, json_dep, toml_dep, dependency('yaml-0.1')],
 )
 tenants_dep = declare_dependency(link_with: tenants_lib, dependencies: [cgroups_dep, netns_dep])
 

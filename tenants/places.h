@@ -10,6 +10,8 @@ inline constexpr std::string_view data_mount_point = "/var/lib/rancher";
 // Holds the data directories of tenants that name none.
 inline constexpr std::string_view default_data_parent = "/var/lib/ranchshim";
 inline constexpr std::string_view default_runtime_dir = "/run/ranchshim";
+// The programs that k3s extracts, once for all tenants. No tenant's name begins with a dot.
+inline constexpr std::string_view program_store = "/var/lib/ranchshim/.programs";
 // Where the unit reads tenant files, and `create` writes them.
 inline constexpr std::string_view default_config_dir = "/etc/ranchshim";
 inline constexpr std::string_view default_name = "default";
@@ -25,6 +27,7 @@ inline constexpr std::string_view lost_and_found = "lost+found";
 inline constexpr std::string_view logs_folder = ".ranchshim/logs";
 inline constexpr std::string_view running_mark_path = ".ranchshim/running";
 inline constexpr std::string_view last_backup_path = ".ranchshim/last-backup";
+inline constexpr std::string_view labelled_mark_path = ".ranchshim/in-project";
 inline constexpr std::string_view private_folder = ".ranchshim/private";
 inline constexpr std::string_view scratch_folder = ".ranchshim/scratch";
 

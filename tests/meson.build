@@ -22,6 +22,7 @@ slow_conntrack = shared_module(
 denied_calls = executable('denied-calls', 'support/programs/denied_calls.cpp', dependencies: dependency('libseccomp'))
 cgroup_meter = executable('cgroup_meter', 'support/programs/cgroup_meter.cpp', dependencies: cgroups_dep)
 saboteur = executable('saboteur', 'support/programs/saboteur.cpp', dependencies: [sys_dep, dependency('libseccomp')])
+extracting_k3s = executable('extracting-k3s', 'support/programs/extracting_k3s.cpp', override_options: ['b_sanitize=none'])
 # A sanitizer's runtime cannot be linked statically.
 executable('probe', 'bench/probe.cpp', link_args: '-static', pie: false, override_options: ['b_sanitize=none'])
 
@@ -31,7 +32,10 @@ in_vm = find_program('../scripts/in-vm')
 outside = {
   'env': {'RANCHSHIM_BUILD': meson.project_build_root()},
   'workdir': meson.project_source_root(),
-  'depends': [ranchshim_exe, backup_exe, lesser_network, slow_conntrack, denied_calls, cgroup_meter, saboteur],
+  'depends': [
+    [ranchshim_exe, backup_exe],
+    [lesser_network, slow_conntrack, denied_calls, cgroup_meter, saboteur, extracting_k3s],
+  ],
   'timeout': 3000,
 }
 
@@ -51,6 +55,7 @@ virtual_machines = {
   'node-v1': ['v1', ['tests/node', '--old-kernel']],
   'collisions-v1': ['v1', 'tests/vm/test_collisions.py'],
   'collisions-v2': ['v2', 'tests/vm/test_collisions.py'],
+  'disk-limits': ['v2', 'tests/vm/test_disk_limits.py'],
   'host-network': ['v2', 'tests/vm/test_host_network.py'],
   'systemd': ['systemd', ['tests/vm/test_doctor.py', 'tests/vm/test_systemd.py']],
 }

@@ -87,6 +87,16 @@ Rule& Rule::was_dnated() {
   return load_conntrack(NFT_CT_STATUS).has_any_of(IPS_DST_NAT);
 }
 
+Rule& Rule::connections_over(std::uint32_t count) {
+  return expression("connlimit", [&] {
+    message_.put(NFTA_CONNLIMIT_COUNT, count).put(NFTA_CONNLIMIT_FLAGS, NFT_CONNLIMIT_F_INV);
+  });
+}
+
+Rule& Rule::counter() {
+  return expression("counter", [] {});
+}
+
 Rule& Rule::accept() {
   return verdict(NF_ACCEPT);
 }

@@ -40,6 +40,30 @@ Message new_chain(const std::string& table, const Chain& chain) {
   return message;
 }
 
+void add_rules(const std::string& table, const Chain& chain, std::vector<Message>& messages) {
+  for (const Rule& rule : chain.rules) {
+    messages.push_back(nft_message(NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND));
+    messages.back().put(NFTA_RULE_TABLE, table).put(NFTA_RULE_CHAIN, chain.name);
+    messages.back().put(NFTA_RULE_EXPRESSIONS | NLA_F_NESTED, rule.expressions());
+  }
+}
+
+std::uint64_t packets_in(std::span<const std::byte> expressions) {
+  std::uint64_t packets = 0;
+  while (!expressions.empty()) {
+    const auto expression = find_attribute(expressions, NFTA_LIST_ELEM);
+    if (std::ranges::equal(find_attribute(expression, NFTA_EXPR_NAME), std::as_bytes(std::span("counter")))) {
+      for (const std::byte byte :
+           find_attribute(find_attribute(expression, NFTA_EXPR_DATA), NFTA_COUNTER_PACKETS)) {
+        packets = packets << 8U | std::to_integer<std::uint64_t>(byte);
+      }
+      break;
+    }
+    expressions = expressions.subspan(std::min(expressions.size(), expression.size() + sizeof(nlattr)));
+  }
+  return packets;
+}
+
 std::vector<Message> new_table(const std::string& name, std::uint32_t flags,
                                const std::vector<Chain>& chains) {
   std::vector<Message> messages;
@@ -49,11 +73,7 @@ std::vector<Message> new_table(const std::string& name, std::uint32_t flags,
     messages.push_back(new_chain(name, chain));
   }
   for (const Chain& chain : chains) {
-    for (const Rule& rule : chain.rules) {
-      messages.push_back(nft_message(NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND));
-      messages.back().put(NFTA_RULE_TABLE, name).put(NFTA_RULE_CHAIN, chain.name);
-      messages.back().put(NFTA_RULE_EXPRESSIONS | NLA_F_NESTED, rule.expressions());
-    }
+    add_rules(name, chain, messages);
   }
   return messages;
 }
@@ -67,7 +87,7 @@ std::string hint_for(int code) {
     case ENOENT:
     case EOPNOTSUPP:
       return "load the kernel modules nf_tables, nft_chain_nat, nft_nat, nft_masq, nft_ct and nft_fib_ipv4 "
-             "on the node";
+             "on the node; network.max_connections also needs nft_connlimit and nft_counter";
     default:
       return {};
   }
@@ -84,6 +104,28 @@ Table::Table(const NetfilterSocket& netfilter, std::string name, const std::vect
     code = commit(netfilter_, new_table(name_, 0, chains));
   }
   require_created(code);
+}
+
+void Table::replace(const Chain& chain) const {
+  std::vector<Message> messages{nft_message(NFT_MSG_DELRULE)};
+  messages.back().put(NFTA_RULE_TABLE, name_).put(NFTA_RULE_CHAIN, chain.name);
+  add_rules(name_, chain, messages);
+  if (const int code = commit(netfilter_, messages); code != 0) {
+    throw sys::Error::system(code, fmt::format("change the nftables table {}", name_), hint_for(code));
+  }
+}
+
+std::uint64_t Table::counted_packets(const std::string& chain) const {
+  Message query = nft_message(NFT_MSG_GETRULE, NLM_F_DUMP);
+  query.put(NFTA_RULE_TABLE, name_).put(NFTA_RULE_CHAIN, chain);
+  std::uint64_t packets = 0;
+  const int code = netfilter_.dump(query, [&](std::span<const std::byte> rule) {
+    packets += packets_in(find_attribute(rule, NFTA_RULE_EXPRESSIONS));
+  });
+  if (code != 0) {
+    throw sys::Error::system(code, fmt::format("read the nftables table {}", name_));
+  }
+  return packets;
 }
 
 std::optional<int> Table::alarm() const {

@@ -36,6 +36,11 @@ class Table {
   Table& operator=(const Table&) = delete;
   ~Table();
 
+  // Gives a chain that it has other rules, all at once.
+  void replace(const Chain& chain) const;
+  // What the counters in a chain's rules have counted.
+  [[nodiscard]] std::uint64_t counted_packets(const std::string& chain) const;
+
   // For a table that is not owned: readable when someone may have removed it.
   [[nodiscard]] std::optional<int> alarm() const;
   // Answers the alarm. True where the table was gone.

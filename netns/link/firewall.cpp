@@ -12,6 +12,7 @@ constexpr Subnet loopback{Address::of(127, 0, 0, 0), 8};
 constexpr int dnat_priority = -90;
 // Before srcnat (100): a blanket masquerade could give a client an address inside the tenant's own ranges.
 constexpr int snat_priority = 90;
+constexpr const char* limit_chain = "connection_limit";
 
 std::vector<Rule> published_ports(const Claims& claims) {
   // The relay serves these. Routing them off the loopback would take route_localnet.
@@ -55,7 +56,7 @@ std::vector<Rule> source_translation(Address tenant, const NetworkSettings& sett
 std::vector<Rule> from_tenant(Address tenant) {
   return {Rule().saddr_is_not(tenant).drop(), Rule().established_or_related().accept(),
           // These would leave untranslated.
-          Rule().invalid_or_untracked().drop()};
+          Rule().invalid_or_untracked().drop(), Rule().jump(limit_chain)};
 }
 
 std::vector<Rule> tenant_to_node(Address tenant, const NetworkSettings& settings) {
@@ -102,12 +103,19 @@ std::vector<Chain> firewall_chains(const Claims& claims, const NetworkSettings& 
        Hook{Type::filter, Point::forward},
        {Rule().iifname(link).jump("to_world"), Rule().oifname(link).jump("to_tenant")}},
       {"published", std::nullopt, published_ports(claims)},
+      connection_limit_chain(settings.max_connections),
       {"to_node", std::nullopt, tenant_to_node(tenant, settings)},
       {"to_world", std::nullopt, tenant_to_world(tenant, settings)},
       {"to_tenant",
        std::nullopt,
        {Rule().established_or_related().accept(), Rule().was_dnated().accept(), Rule().drop()}},
   };
+}
+
+// A packet that is dropped here never gets its entry in the node's conntrack table.
+Chain connection_limit_chain(std::optional<std::uint32_t> most) {
+  return {limit_chain, std::nullopt,
+          most ? std::vector{Rule().connections_over(*most).counter().drop()} : std::vector<Rule>{}};
 }
 
 bool misses_tenant(const TrackedFlow& flow, const Claims& claims) {

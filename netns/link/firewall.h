@@ -15,4 +15,7 @@ std::vector<Chain> firewall_chains(const Claims& claims, const NetworkSettings& 
 // Whether the flow, if its destination is the node, is stuck on a way that it took before these rules came.
 bool misses_tenant(const TrackedFlow& flow, const Claims& claims);
 
+// One of those, which every connection that the tenant opens passes.
+Chain connection_limit_chain(std::optional<std::uint32_t> most);
+
 }  // namespace ranchshim::netns

@@ -135,6 +135,7 @@ class Network::Parts {
   std::optional<LinkGuard> guard;
   std::optional<ConntrackWorker> stale_flows;
   std::optional<sys::Watch> stale_flows_watch;
+  std::uint64_t dropped_under_earlier_limits = 0;
 };
 
 Network::Network(sys::Loop& loop, const Claims& claims, const NetworkSettings& settings,
@@ -151,6 +152,15 @@ void Network::set_resolvers(const std::vector<IpAddress>& resolvers) const {
   parts_->relays->set_resolvers(resolvers);
 }
 
+void Network::set_max_connections(std::optional<std::uint32_t> most) const {
+  if (most != parts_->settings.max_connections) {
+    const std::uint64_t dropped = traffic().over_connection_limit;
+    parts_->table->replace(connection_limit_chain(most));
+    parts_->settings.max_connections = most;
+    parts_->dropped_under_earlier_limits = dropped;
+  }
+}
+
 sys::Fd Network::open_socket(int domain, int type) const {
   return parts_->tenant->open_socket(domain, type);
 }
@@ -158,7 +168,10 @@ sys::Fd Network::open_socket(int domain, int type) const {
 Traffic Network::traffic() const {
   const Traffic link = parts_->veth.traffic();
   const Traffic relayed = parts_->relays->traffic();
-  return {link.bytes_in + relayed.bytes_in, link.bytes_out + relayed.bytes_out};
+  const std::uint64_t dropped =
+      parts_->settings.max_connections ? parts_->table->counted_packets(connection_limit_chain({}).name) : 0;
+  return {link.bytes_in + relayed.bytes_in, link.bytes_out + relayed.bytes_out,
+          parts_->dropped_under_earlier_limits + dropped};
 }
 
 }  // namespace ranchshim::netns

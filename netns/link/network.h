@@ -33,6 +33,9 @@ class Network {
   void forget_stale_flows(const sys::Callback& on_done) const;
   // New queries and connections go to these. Open ones finish with the resolvers that they began with.
   void set_resolvers(const std::vector<IpAddress>& resolvers) const;
+  // The connections that are open now do not count against the new limit.
+  void set_max_connections(std::optional<std::uint32_t> most) const;
+
   // A socket inside the tenant. It is close-on-exec; `type` may add SOCK_NONBLOCK.
   [[nodiscard]] sys::Fd open_socket(int domain, int type) const;
   [[nodiscard]] Traffic traffic() const;

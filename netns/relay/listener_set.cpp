@@ -6,8 +6,9 @@
 
 namespace ranchshim::netns {
 
-ListenerSet::ListenerSet(RelayContext& context)
+ListenerSet::ListenerSet(RelayContext& context, WorkBudget* budget)
     : context_(context),
+      budget_(budget),
       epoll_(sys::check(epoll_create1(EPOLL_CLOEXEC), "create the relays' epoll set")),
       watch_(context.loop(), epoll_.get()) {
   wait();
@@ -35,9 +36,12 @@ void ListenerSet::serve() {
       has_failed = true;
     }
   }
-  if (has_failed) {
-    // The listener is still ready, so trying again at once would spin.
-    pause_.emplace(context_.loop(), std::chrono::milliseconds(100), [this] { wait(); });
+  sys::Duration pause =
+      budget_ != nullptr ? budget_->spend(static_cast<std::size_t>(std::max(ready, 0))) : sys::Duration{};
+  // After a failure the listener is still ready, so trying again at once would spin.
+  pause = std::max(pause, sys::Duration(has_failed ? 100 : 0));
+  if (pause.count() > 0) {
+    pause_.emplace(context_.loop(), pause, [this] { wait(); });
   } else {
     wait();
   }

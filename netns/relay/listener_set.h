@@ -6,12 +6,14 @@
 #include <vector>
 
 #include "netns/relay/context.h"
+#include "netns/relay/work_budget.h"
 
 namespace ranchshim::netns {
 
 class ListenerSet {
  public:
-  explicit ListenerSet(RelayContext& context);
+  // Each connection or datagram is a step of `budget`. While that is spent, the kernel queues or drops them.
+  explicit ListenerSet(RelayContext& context, WorkBudget* budget = nullptr);
 
   // `handler` takes one connection or datagram, and throws where the launcher lacks the means. `listener`
   // must outlive this object.
@@ -22,6 +24,7 @@ class ListenerSet {
   void serve();
 
   RelayContext& context_;
+  WorkBudget* budget_;
   std::vector<sys::Callback> handlers_;
   sys::Fd epoll_;
   sys::Watch watch_;

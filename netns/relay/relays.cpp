@@ -6,6 +6,9 @@ namespace ranchshim::netns {
 namespace {
 
 constexpr Port dns_port = 53;
+// A query over UDP is one step. The tenant's own CoreDNS answers cluster names, and caches the others.
+constexpr unsigned dns_steps_per_second = 1000;
+constexpr unsigned dns_burst = 5000;
 
 sys::Fd bind_resolver(const Namespace& tenant, int type) {
   sys::Fd listener = tenant.open_socket(AF_INET, type | SOCK_NONBLOCK);
@@ -34,17 +37,19 @@ Relays::Relays(sys::Loop& loop, const Namespace& tenant, const Claims& claims,
       context_(loop, tenant, claims.descriptor_count(), settings.warn),
       dns_datagrams_(bind_resolver(tenant, SOCK_DGRAM)),
       dns_streams_(bind_resolver(tenant, SOCK_STREAM)),
+      dns_budget_(dns_steps_per_second, dns_burst),
       pipes_(context_),
       connections_(context_, pipes_, &RelayLimits::connections, "loopback and IPv6 clients"),
       udp_clients_(context_),
-      dns_connections_(context_, pipes_, &RelayLimits::dns_connections, "DNS"),
+      dns_connections_(context_, pipes_, &RelayLimits::dns_connections, "DNS", &dns_budget_),
       dns_queries_(context_),
+      dns_listeners_(context_, &dns_budget_),
       listeners_(context_) {
   // splice has no MSG_NOSIGNAL.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   set_resolvers(settings.resolvers);
-  listeners_.add(dns_datagrams_.get(), [this] { dns_queries_.take_query(dns_datagrams_.get()); });
-  listeners_.add(dns_streams_.get(), [this] {
+  dns_listeners_.add(dns_datagrams_.get(), [this] { dns_queries_.take_query(dns_datagrams_.get()); });
+  dns_listeners_.add(dns_streams_.get(), [this] {
     dns_connections_.accept(dns_streams_.get(), {Side::node, endpoints_of(resolvers_)});
   });
   try {

@@ -30,11 +30,13 @@ class Relays {
   std::vector<IpAddress> resolvers_;
   sys::Fd dns_datagrams_;
   sys::Fd dns_streams_;
+  WorkBudget dns_budget_;
   PipePool pipes_;
   StreamRelay connections_;
   DatagramRelay udp_clients_;
   StreamRelay dns_connections_;
   DnsRelay dns_queries_;
+  ListenerSet dns_listeners_;
   ListenerSet listeners_;
 };
 

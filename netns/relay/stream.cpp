@@ -12,6 +12,7 @@ namespace {
 constexpr std::size_t most_at_once = std::size_t{1} << 20U;
 // After so many pipefuls, others get their turn.
 constexpr int rounds_per_turn = 16;
+constexpr std::size_t bytes_per_step = 16384;
 
 // Until a socket has been given the other's end of stream, closing it must not look like one.
 void set_reset_on_close(int socket, bool reset) {
@@ -62,6 +63,8 @@ class StreamRelay::Connection {
     std::size_t in_pipe = 0;
     bool is_stalled = false;  // it waits for room at `to`
     bool has_ended = false;
+    std::size_t unpaid_bytes = 0;
+    std::unique_ptr<sys::Timer> pause{};
   };
 
   void connect_to_next() {
@@ -104,7 +107,17 @@ class StreamRelay::Connection {
 
   void await_bytes(Direction& direction) {
     relay_.pipes_.give_back(std::move(direction.pipe));
-    direction.from->when_readable([this, &direction] { pass_bytes(direction); });
+    const auto wait = [this, &direction] {
+      direction.from->when_readable([this, &direction] { pass_bytes(direction); });
+    };
+    const std::size_t steps = 1 + std::exchange(direction.unpaid_bytes, 0) / bytes_per_step;
+    if (const sys::Duration pause =
+            relay_.budget_ != nullptr ? relay_.budget_->spend(steps) : sys::Duration{};
+        pause.count() > 0) {
+      direction.pause = std::make_unique<sys::Timer>(relay_.context_.loop(), pause, wait);
+    } else {
+      wait();
+    }
   }
 
   void pass_bytes(Direction& direction) {
@@ -121,6 +134,7 @@ class StreamRelay::Connection {
       }
       direction.in_pipe = static_cast<std::size_t>(count);
       relay_.context_.count(direction.receiver, direction.in_pipe);
+      direction.unpaid_bytes += direction.in_pipe;
       if (!drain(direction)) {
         on_nothing_written(direction, errno);
         return;
@@ -149,6 +163,7 @@ class StreamRelay::Connection {
       return;
     }
     relay_.context_.count(direction.receiver, static_cast<std::size_t>(sent));
+    direction.unpaid_bytes += static_cast<std::size_t>(sent);
     if (recv(direction.from->fd(), bytes.data(), static_cast<std::size_t>(sent), 0) == sent) {
       await_bytes(direction);
     } else {
@@ -225,8 +240,8 @@ class StreamRelay::Connection {
 };
 
 StreamRelay::StreamRelay(RelayContext& context, PipePool& pipes, std::size_t RelayLimits::*limit,
-                         std::string purpose)
-    : context_(context), pipes_(pipes), limit_(limit), purpose_(std::move(purpose)) {}
+                         std::string purpose, WorkBudget* budget)
+    : context_(context), pipes_(pipes), limit_(limit), purpose_(std::move(purpose)), budget_(budget) {}
 
 StreamRelay::~StreamRelay() = default;
 

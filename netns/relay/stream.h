@@ -7,6 +7,7 @@
 
 #include "netns/relay/context.h"
 #include "netns/relay/pipe_pool.h"
+#include "netns/relay/work_budget.h"
 
 namespace ranchshim::netns {
 
@@ -17,8 +18,10 @@ struct Destination {
 
 class StreamRelay {
  public:
-  // Connections past `limit` are reset. `purpose` is for the warning about that.
-  StreamRelay(RelayContext& context, PipePool& pipes, std::size_t RelayLimits::*limit, std::string purpose);
+  // Connections past `limit` are reset. `purpose` is for the warning about that. With a `budget`, passing
+  // bytes spends it.
+  StreamRelay(RelayContext& context, PipePool& pipes, std::size_t RelayLimits::*limit, std::string purpose,
+              WorkBudget* budget = nullptr);
   StreamRelay(const StreamRelay&) = delete;
   StreamRelay& operator=(const StreamRelay&) = delete;
   // Resets the connections.
@@ -34,6 +37,7 @@ class StreamRelay {
   PipePool& pipes_;
   std::size_t RelayLimits::*limit_;
   std::string purpose_;
+  WorkBudget* budget_;
   std::list<Connection> connections_;
 };
 

@@ -5,6 +5,7 @@
 #include "cgroups/tree.h"
 #include "netns/claims/claims.h"
 #include "netns/link/network.h"
+#include "shim/launcher/program_store.h"
 #include "shim/runtime/log.h"
 #include "tenants/distro/volume.h"
 #include "tenants/places.h"
@@ -28,13 +29,16 @@ std::vector<std::string> entries_to_keep(const tenants::DataDir& data_dir) {
   return names;
 }
 
-void delete_tenant(const tenants::Status& tenant, tenants::DataDir data_dir, bool keep_directory) {
-  const std::vector<std::string> kept = entries_to_keep(data_dir);
+void delete_tenant(const tenants::Status& tenant, tenants::DataDir data_dir, bool keep_directory,
+                   std::span<const std::string> also_kept) {
+  std::vector<std::string> kept = entries_to_keep(data_dir);
+  kept.insert(kept.end(), also_kept.begin(), also_kept.end());
   // A launcher that was killed has left these.
   cgroups::sweep(cgroups::Home::find(sys::read_mountinfo()), tenant.name);
   netns::sweep(tenant.address);
   std::move(data_dir).destroy(keep_directory, kept);
   tenants::forget_tenant(tenant.name, tenant.data_dir);
+  clean_program_store();
   if (tenants::noted_location(tenant.name) == tenant.data_dir) {
     tenants::forget_location(tenant.name);
   }

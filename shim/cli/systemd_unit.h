@@ -7,6 +7,8 @@
 
 namespace ranchshim::shim {
 
+inline constexpr const char* path_of_units = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
 // Whether systemd runs here, and has a file for that tenant's unit to read.
 bool has_unit(const std::string& name);
 

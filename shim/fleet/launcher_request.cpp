@@ -8,23 +8,51 @@ namespace {
 
 // It may first ask k3s for its version.
 constexpr sys::Duration longest_answer = std::chrono::seconds(30);
+// A launcher makes its socket again within that time, should it be deleted.
+constexpr sys::Duration longest_connect = std::chrono::seconds(10);
 
 }  // namespace
 
 LauncherRequest::LauncherRequest(sys::Loop& loop, const DesiredTenant& tenant, Order::Kind kind,
-                                 Completion on_done)
-    : name_(tenant.name), on_done_(std::move(on_done)) {
-  Outcome fallback{name_, Outcome::Action::needs_launcher};
+                                 std::function<bool()> has_launcher, Completion on_done)
+    : loop_(loop),
+      name_(tenant.name),
+      text_(tenant.text),
+      kind_(kind),
+      has_launcher_(std::move(has_launcher)),
+      on_done_(std::move(on_done)) {
+  next_try_.emplace(loop_, sys::Duration{}, [this] { ask(); });
+  deadline_.emplace(loop_, longest_connect, [this] { give_up(); });
+}
+
+void LauncherRequest::ask() {
+  if (!has_launcher_()) {
+    finish({name_, Outcome::Action::needs_launcher});
+    return;
+  }
   try {
     launcher_ = tenants::connect_to_launcher(name_);
-    if (launcher_ && send(*launcher_, message::Reconfigure{kind, name_},
-                          std::array{sys::make_memory_file("tenant", tenant.text).get()})) {
-      watch_.emplace(loop, launcher_->fd(), [this] { read_answer(); });
+    if (launcher_ && send(*launcher_, message::Reconfigure{kind_, name_},
+                          std::array{sys::make_memory_file("tenant", text_).get()})) {
+      watch_.emplace(loop_, launcher_->fd(), [this] { read_answer(); });
+      deadline_.emplace(loop_, longest_answer, [this] { give_up(); });
+    } else {
+      next_try_.emplace(loop_, std::chrono::milliseconds(200), [this] { ask(); });
     }
   } catch (const sys::Error& error) {
-    fallback = Outcome::refusal(name_, error);
+    finish(Outcome::refusal(name_, error));
   }
-  deadline_.emplace(loop, watch_ ? longest_answer : sys::Duration{}, [this, fallback] { finish(fallback); });
+}
+
+// To replace the launcher would end the pods.
+void LauncherRequest::give_up() {
+  finish(
+      kind_ == Order::Kind::restart_fresh
+          ? Outcome{name_, Outcome::Action::needs_launcher}
+          : Outcome::refusal(name_, sys::Error("its launcher does not answer",
+                                               fmt::format("try again; ranchshim restart {} --fresh replaces "
+                                                           "the launcher, and restarts the pods too",
+                                                           name_))));
 }
 
 void LauncherRequest::read_answer() {

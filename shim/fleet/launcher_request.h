@@ -11,20 +11,28 @@ namespace ranchshim::shim {
 
 class LauncherRequest {
  public:
-  // It is called from the loop, and may destroy the request. A launcher that cannot be reached, does not
-  // answer or is too old needs replacing.
+  // It is called from the loop, and may destroy the request. A launcher that has ended or is too old needs
+  // replacing.
   using Completion = std::function<void(const Outcome&)>;
 
-  LauncherRequest(sys::Loop& loop, const DesiredTenant& tenant, Order::Kind kind, Completion on_done);
+  LauncherRequest(sys::Loop& loop, const DesiredTenant& tenant, Order::Kind kind,
+                  std::function<bool()> has_launcher, Completion on_done);
 
  private:
+  void ask();
+  void give_up();
   void read_answer();
   void finish(const Outcome& outcome);
 
+  sys::Loop& loop_;
   std::string name_;
+  std::string text_;
+  Order::Kind kind_;
+  std::function<bool()> has_launcher_;
   Completion on_done_;
   std::optional<sys::Channel> launcher_;
   std::optional<sys::Watch> watch_;
+  std::optional<sys::Timer> next_try_;
   std::optional<sys::Timer> deadline_;
 };
 

@@ -166,20 +166,22 @@ void LauncherSet::apply_to_stopped(Entry& entry, DesiredTenant spec, const Order
 
 void LauncherSet::hand_over(Entry& entry, DesiredTenant spec, const Order& order) {
   order.report->expect(spec.name);
-  entry.request.emplace(shared_.loop, spec, order.kind, [this, &entry, spec, order](const Outcome& outcome) {
-    entry.request.reset();
-    if (outcome.action == Outcome::Action::needs_launcher) {
-      replace(entry, spec, order);
-      advance();
-      return;
-    }
-    if (outcome.action == Outcome::Action::refused) {
-      log_for(spec.name, log::Level::error, outcome.detail, outcome.hint);
-    } else {
-      entry.spec = spec;
-    }
-    order.report->add(outcome);
-  });
+  const auto has_launcher = [&entry] { return entry.launcher != nullptr; };
+  entry.request.emplace(shared_.loop, spec, order.kind, has_launcher,
+                        [this, &entry, spec, order](const Outcome& outcome) {
+                          entry.request.reset();
+                          if (outcome.action == Outcome::Action::needs_launcher) {
+                            replace(entry, spec, order);
+                            advance();
+                            return;
+                          }
+                          if (outcome.action == Outcome::Action::refused) {
+                            log_for(spec.name, log::Level::error, outcome.detail, outcome.hint);
+                          } else {
+                            entry.spec = spec;
+                          }
+                          order.report->add(outcome);
+                        });
 }
 
 void LauncherSet::replace(Entry& entry, DesiredTenant spec, const Order& order) {
@@ -225,7 +227,8 @@ void LauncherSet::leave_backoff(Entry& entry, Entry::Phase next) {
 }
 
 void LauncherSet::keep_down(Entry& entry) {
-  log_for(entry.spec.name, log::Level::info, "stopped on request; SIGHUP starts it again");
+  log_for(entry.spec.name, log::Level::info,
+          fmt::format("stopped on request; ranchshim start {} or SIGHUP starts it again", entry.spec.name));
   leave_backoff(entry, Entry::Phase::ended);
   entry.report.reset();
 }
@@ -351,7 +354,8 @@ void LauncherSet::conclude(Entry& entry) {
   }
   entry.phase = is_intended ? Entry::Phase::ended : Entry::Phase::failed;
   log_for(name, is_intended ? log::Level::info : log::Level::error,
-          fmt::format("its launcher ended with status {}; SIGHUP starts it again", status.number()));
+          fmt::format("its launcher ended with status {}; ranchshim start {} or SIGHUP starts it again",
+                      status.number(), name));
 }
 
 void LauncherSet::restart_later(Entry& entry, std::string_view fate) {

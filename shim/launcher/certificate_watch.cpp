@@ -60,6 +60,10 @@ void CertificateWatch::scan(pid_t init) {
   }
 }
 
+void CertificateWatch::scan_soon(pid_t init) {
+  next_scan_.emplace(loop_, std::chrono::milliseconds(100), [this, init] { scan(init); });
+}
+
 void CertificateWatch::pause() {
   next_scan_.reset();
 }

@@ -17,6 +17,8 @@ class CertificateWatch {
 
   // Scans now, and then hourly until pause(). `init` is the running tenant's.
   void scan(pid_t init);
+  // The same, but the workload's first moments go first.
+  void scan_soon(pid_t init);
   void pause();
 
   // In seconds since 1970. Nothing until a scan has found a certificate.

@@ -40,8 +40,11 @@ ConfigSource ConfigSource::reread(const std::optional<std::string>& new_text) co
     return tenants::parse_config(source.text, file.value_or(""), flags).fingerprints;
   };
   const std::vector<std::string> changed = tenants::compare(written(*this), written(next)).keys;
-  std::erase_if(next.updates,
-                [&](const tenants::Override& update) { return std::ranges::count(changed, update.key) > 0; });
+  std::erase_if(next.updates, [&](const tenants::Override& update) {
+    return std::ranges::any_of(changed, [&](const std::string& key) {
+      return update.key == key || update.key.starts_with(key + ".");
+    });
+  });
   return next;
 }
 

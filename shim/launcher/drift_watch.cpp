@@ -10,6 +10,8 @@ namespace {
 // An `rm -rf` gets to finish, and a busy directory costs little.
 constexpr std::chrono::seconds settling_pause{1};
 constexpr std::chrono::seconds polling_period{5};
+// The launch goes first.
+constexpr std::chrono::milliseconds first_look{100};
 
 }  // namespace
 
@@ -23,8 +25,7 @@ DriftWatch::DriftWatch(sys::Loop& loop, const HeldReservation& held, sys::Path g
       storage_.add_ancestors(cover.target);
     }
   }
-  listen();
-  arm();
+  next_look_.emplace(loop_, first_look, [this] { look(); });
 }
 
 void DriftWatch::listen() {

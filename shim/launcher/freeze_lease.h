@@ -20,9 +20,11 @@ class FreezeLease {
 
  private:
   void grant_once_frozen();
+  void end();
 
   sys::Loop& loop_;
   const cgroups::Tree& tree_;
+  sys::Callback on_over_;
   std::chrono::steady_clock::time_point since_ = std::chrono::steady_clock::now();
   std::optional<sys::Channel> caller_;
   std::optional<sys::Watch> watch_;

@@ -48,6 +48,10 @@ Lifecycle::Action Lifecycle::on_exit(const tenants::Exit& exit, sys::Duration wa
 bool Lifecycle::should_restart(const tenants::Exit& exit, bool had_started) const {
   // The policy is about the workload's exits, and this is the launcher's own trouble.
   const bool was_refused = !had_started && exit.status == tenants::exit_status::refused;
+  if (policy_.leaves_first_start_to_systemd && policy_.restart == tenants::Restart::on_failure &&
+      !has_been_ready_ && had_started && exit.status != 0) {
+    return false;
+  }
   return has_ever_started_ && (was_refused || policy_.restart == tenants::Restart::always ||
                                (policy_.restart == tenants::Restart::on_failure && exit.is_failure()) ||
                                (policy_.restarts_after_exit_0 && exit.is_failure() && exit.status == 0));

@@ -50,7 +50,10 @@ class Lifecycle {
   void on_launched(bool in_place = false);
   void on_workload_started() { has_started_ = has_ever_started_ = true; }
   // Ready, unhealthy or stopping.
-  void on_run_state(tenants::State state) { state_ = state; }
+  void on_run_state(tenants::State state) {
+    state_ = state;
+    has_been_ready_ = has_been_ready_ || state == tenants::State::ready;
+  }
   // Also for a run that could not be launched.
   Action on_exit(const tenants::Exit& exit, sys::Duration was_ready_for);
   Action on_pause_over() { return queue(); }
@@ -78,6 +81,7 @@ class Lifecycle {
   sys::Duration pause_{};
   Ending ending_;
   std::uint32_t short_runs_in_place_ = 0;
+  bool has_been_ready_ = false;
   bool has_run_ = false;
   bool is_in_place_ = false;
   bool is_restart_due_ = false;

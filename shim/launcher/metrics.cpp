@@ -97,6 +97,15 @@ void add_limits(Exposition& page, const cgroups::Limits& limits) {
   if (limits.cpu) {
     page.family("cpu_limit_cores", "The CPU limit.").sample(static_cast<double>(limits.cpu->count) / 1000);
   }
+  const cgroups::IoLimits io = limits.io_max.value_or(cgroups::IoLimits{});
+  for (const auto& [name, limit] : {std::pair("io_read_limit_bytes_per_second", io.read_bytes),
+                                    {"io_write_limit_bytes_per_second", io.write_bytes},
+                                    {"io_read_limit_operations_per_second", io.read_operations},
+                                    {"io_write_limit_operations_per_second", io.write_operations}}) {
+    if (limit) {
+      page.family(name, "A limit on the disk of the data directory.").sample(*limit);
+    }
+  }
   if (limits.pids) {
     page.family("pids_limit", "The limit on processes and threads.").sample(*limits.pids);
   }
@@ -121,6 +130,7 @@ void Consumption::add(const cgroups::Usage& more_usage, const netns::Traffic& mo
       (sum.*resource).full += ((*more_usage.pressure).*resource).full;
     }
   }
+  traffic.over_connection_limit += more_traffic.over_connection_limit;
   traffic.bytes_in += more_traffic.bytes_in;
   traffic.bytes_out += more_traffic.bytes_out;
 }
@@ -140,6 +150,16 @@ std::string render(const Metrics& metrics) {
   page.family("memory_working_set_bytes", "Memory that cannot be reclaimed without harm.")
       .sample(metrics.working_set.count);
   add_limits(page, metrics.limits);
+  if (metrics.disk) {
+    page.family("disk_bytes", "Disk space in use under the quota.").sample(metrics.disk->used.count);
+    page.family("disk_limit_bytes", "The disk quota.").sample(metrics.disk->limit.count);
+  }
+  if (metrics.max_connections) {
+    page.family("connections_limit", "The limit on connections that the tenant has opened.")
+        .sample(*metrics.max_connections);
+    page.family("connections_limit_drops_total", "Packets dropped at that limit.")
+        .sample(metrics.consumption.traffic.over_connection_limit);
+  }
   if (metrics.certificate_expiry) {
     page.family("certificate_expiry_timestamp_seconds",
                 "When the first of the tenant's certificates expires.")

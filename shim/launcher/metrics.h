@@ -8,6 +8,7 @@
 #include "cgroups/limits.h"
 #include "cgroups/usage.h"
 #include "netns/settings.h"
+#include "sys/project_quota.h"
 #include "tenants/state/status.h"
 
 namespace ranchshim::shim {
@@ -35,6 +36,8 @@ struct Metrics {
   sys::Bytes working_set;
   Consumption consumption;
   cgroups::Limits limits;
+  std::optional<sys::ProjectQuota> disk;
+  std::optional<std::uint32_t> max_connections;
 };
 
 std::string render(const Metrics& metrics);

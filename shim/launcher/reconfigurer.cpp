@@ -21,10 +21,14 @@ sys::Error needs_fresh_restart(const std::string& name, std::string_view reason)
 
 }  // namespace
 
-void Reconfigurer::reconfigure(Kind kind, const std::optional<std::string>& text, sys::Channel& caller) {
+void Reconfigurer::require_no_request() const {
   if (request_) {
     throw sys::Error("another restart or reload of it is under way", "try again in a moment", EAGAIN);
   }
+}
+
+void Reconfigurer::reconfigure(Kind kind, const std::optional<std::string>& text, sys::Channel& caller) {
+  require_no_request();
   ConfigSource source = source_.reread(text);
   tenants::Config config = source.parse();
   tenants::Change change = tenants::compare(supervisor_.config().fingerprints, config.fingerprints);
@@ -92,8 +96,12 @@ Outcome Reconfigurer::restart(Request& request, const std::optional<tenants::Ver
   const bool needs_launcher = request.change.reach == tenants::Reach::launcher;
   const tenants::RunSpec next =
       tenants::specify(request.config, host_.refreshed(), needs_launcher ? request.reservation : held,
-                       tenants::RunLimits::under(held_.home(), request.config.resources), version);
+                       tenants::RunLimits::under(held_.home(), request.config.resources), version,
+                       supervisor_.shared_programs());
   const RelayedSandbox* const sandbox = held.requirements.is_kubernetes ? supervisor_.sandbox() : nullptr;
+  if (sandbox != nullptr && request.kind != Kind::restart_fresh) {
+    sandbox->require_room(next.limits);
+  }
   std::optional<std::string> misfit =
       sandbox != nullptr && !needs_launcher ? sandbox->find_misfit(next) : std::nullopt;
   if (needs_launcher) {
@@ -122,6 +130,7 @@ Outcome Reconfigurer::restart(Request& request, const std::optional<tenants::Ver
 }
 
 std::string Reconfigurer::update(std::span<const std::string> assignments) {
+  require_no_request();
   ConfigSource source = source_.updated(assignments);
   tenants::Config config = source.parse();
   const std::vector<std::string> keys =

@@ -34,6 +34,7 @@ class Reconfigurer {
     sys::Channel caller;
   };
 
+  void require_no_request() const;
   [[nodiscard]] tenants::Reservation vet(const tenants::Config& config) const;
   void adopt(ConfigSource source, tenants::Config config);
   void finish(const std::optional<tenants::Version>& version);

@@ -23,9 +23,13 @@ class RelayedSandbox {
 
   // What `next` has that only a new sandbox could give it, in a few words.
   [[nodiscard]] std::optional<std::string> find_misfit(const tenants::RunSpec& next) const;
+  // The node's k3s or RKE2, where the sandbox still shows the file that it has replaced.
+  [[nodiscard]] std::optional<sys::Path> find_replaced_program() const;
+  // The kernel would answer a memory limit below what is in use with the OOM killer.
+  void require_room(const cgroups::Limits& limits) const;
   void start_again(tenants::RunSpec next, Sandbox::Listener listener);
 
-  // Takes the limits, the health checks and the stop timeout from `wanted`.
+  // Takes the limits, the health checks and the stop timeout from `wanted`. On a failure nothing has changed.
   void update(const tenants::RunSpec& wanted);
   // An empty list is taken for a file that is being rewritten.
   void use_resolvers(const std::vector<netns::IpAddress>& resolvers);
@@ -36,7 +40,12 @@ class RelayedSandbox {
   // The files that the sandbox goes on showing after they are replaced on the node.
   static FileIds pinned_files(const tenants::RunSpec& spec);
 
+  [[nodiscard]] bool lacks_room(const cgroups::Limits& limits) const;
+  [[nodiscard]] bool needs_first_quota(const tenants::RunSpec& next) const;
+  void set_other_limits(const tenants::RunSpec& spec) const;
+
   const cgroups::Home& home_;
+  const sys::Dir& data_dir_;
   tenants::RunSpec spec_;
   FileIds pinned_;
   std::unique_ptr<OutputRelay> output_;

@@ -6,6 +6,7 @@
 #include "shim/runtime/notify.h"
 #include "sys/printable.h"
 #include "tenants/distro/secrets.h"
+#include "tenants/state/disk_quota.h"
 #include "tenants/state/last_backup.h"
 
 namespace ranchshim::shim {
@@ -43,11 +44,11 @@ void Reporter::listen_at(const std::optional<tenants::SocketAddress>& address) {
   serve_pages();
 }
 
-const Sandbox* Reporter::sandbox() const {
+const RelayedSandbox* Reporter::relayed() const {
   if (run_) {
-    return &run_->sandbox();
+    return &run_->relayed();
   }
-  return idle_ ? &idle_->relayed().sandbox() : nullptr;
+  return idle_ ? &idle_->relayed() : nullptr;
 }
 
 Reporter::~Reporter() {
@@ -70,7 +71,7 @@ void Reporter::note_state() {
   }
   status_.state = state;
   status_.waiting.reset();
-  status_.pid = sandbox() != nullptr ? std::optional(sandbox()->pid()) : std::nullopt;
+  status_.pid = relayed() != nullptr ? std::optional(relayed()->sandbox().pid()) : std::nullopt;
   publish();
   notify_systemd(
       fmt::format("{}STATUS={}", state == tenants::State::ready ? "READY=1\n" : "", to_string(state)));
@@ -103,7 +104,7 @@ void Reporter::note_outage(Outage kind, const std::optional<sys::Error>& outage)
 void Reporter::note_start() {
   exits_.begin_run();
   log::info("started at {}", to_string(status_.address));
-  certificates_.scan(run_->sandbox().pid());
+  certificates_.scan_soon(run_->sandbox().pid());
 }
 
 void Reporter::note_exit(tenants::Exit exit) {
@@ -163,10 +164,18 @@ Metrics Reporter::present_metrics() const {
   if (status_.state == tenants::State::queued) {
     metrics.time_queued = Clock::now() - state_since_;
   }
-  if (const Sandbox* const present = sandbox()) {
-    metrics.limits = present->limits();
-    metrics.working_set = present->tree().load().memory.working_set;
-    metrics.consumption.add(present->usage(), present->network().traffic());
+  if (relayed() == nullptr) {
+    return metrics;
+  }
+  const Sandbox& sandbox = relayed()->sandbox();
+  const tenants::RunSpec& spec = relayed()->spec();
+  metrics.limits = sandbox.limits();
+  metrics.max_connections = spec.network.max_connections;
+  metrics.working_set = sandbox.tree().load().memory.working_set;
+  metrics.consumption.add(sandbox.usage(), sandbox.network().traffic());
+  const sys::Dir& root = held_.data_dir().root();
+  if (const auto project = spec.mounts.disk_limit ? tenants::find_project(root) : std::nullopt) {
+    metrics.disk = sys::read_quota(root, *project);
   }
   return metrics;
 }

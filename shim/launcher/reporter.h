@@ -62,7 +62,7 @@ class Reporter {
   [[nodiscard]] tenants::Status shown_status() const;
 
   [[nodiscard]] bool in_crash_loop() const;
-  [[nodiscard]] const Sandbox* sandbox() const;
+  [[nodiscard]] const RelayedSandbox* relayed() const;
   void serve_pages();
   [[nodiscard]] Page page(std::string_view path) const;
 

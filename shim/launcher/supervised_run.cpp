@@ -29,7 +29,7 @@ std::optional<tenants::ResetGuard> guard_reset(const tenants::RunSpec& spec,
 }  // namespace
 
 SupervisedRun::SupervisedRun(sys::Loop& loop, const SandboxResources& held, tenants::RunSpec spec,
-                             Listener listener, std::unique_ptr<RelayedSandbox> kept)
+                             Listener listener, std::unique_ptr<RelayedSandbox>& kept)
     : loop_(loop),
       repair_spec_{.checks = spec.cluster ? spec.cluster->repairs : std::vector<tenants::Check>{},
                    .timeout = repair_timeout},
@@ -38,7 +38,7 @@ SupervisedRun::SupervisedRun(sys::Loop& loop, const SandboxResources& held, tena
       logs_(held.data_dir.root(), spec.cluster ? spec.cluster->places.log_files : std::vector<sys::Path>{}),
       usage_before_(kept ? kept->sandbox().usage() : cgroups::Usage{}),
       reset_guard_(guard_reset(spec, held.data_dir)),
-      relayed_(start(held, std::move(spec), std::move(kept))) {
+      relayed_(start(held, std::move(spec), kept)) {
   const auto& cluster = relayed_->spec().cluster;
   evidence_.any_stop_is_clean = cluster.has_value();
   evidence_.runs_until_stopped = cluster && cluster->runs_until_stopped;
@@ -46,7 +46,7 @@ SupervisedRun::SupervisedRun(sys::Loop& loop, const SandboxResources& held, tena
 }
 
 std::unique_ptr<RelayedSandbox> SupervisedRun::start(const SandboxResources& held, tenants::RunSpec spec,
-                                                     std::unique_ptr<RelayedSandbox> kept) {
+                                                     std::unique_ptr<RelayedSandbox>& kept) {
   Sandbox::Listener listener{[this] { on_started(); }, [this] { on_workload_ended(); },
                              [this](const sys::Error& error) { on_damage(error); }, listener_.on_outage,
                              [this](sys::ExitStatus status) { on_only_pods_left(status); }};
@@ -54,7 +54,7 @@ std::unique_ptr<RelayedSandbox> SupervisedRun::start(const SandboxResources& hel
     return std::make_unique<RelayedSandbox>(loop_, held, std::move(spec), std::move(listener));
   }
   kept->start_again(std::move(spec), std::move(listener));
-  return kept;
+  return std::move(kept);
 }
 
 void SupervisedRun::set_start_deadline() {

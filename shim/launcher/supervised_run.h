@@ -35,8 +35,9 @@ class SupervisedRun {
   enum class Pods { end, keep };
 
   // It runs in `kept`, the sandbox that the last run has left, or else in a new one.
+  // It takes `kept` unless it throws.
   SupervisedRun(sys::Loop& loop, const SandboxResources& held, tenants::RunSpec spec, Listener listener,
-                std::unique_ptr<RelayedSandbox> kept);
+                std::unique_ptr<RelayedSandbox>& kept);
 
   [[nodiscard]] RelayedSandbox& relayed() const { return *relayed_; }
   [[nodiscard]] const tenants::RunSpec& spec() const { return relayed_->spec(); }
@@ -71,7 +72,7 @@ class SupervisedRun {
   using Clock = std::chrono::steady_clock;
 
   std::unique_ptr<RelayedSandbox> start(const SandboxResources& held, tenants::RunSpec spec,
-                                        std::unique_ptr<RelayedSandbox> kept);
+                                        std::unique_ptr<RelayedSandbox>& kept);
   void on_started();
   void watch_health();
   void set_start_deadline();

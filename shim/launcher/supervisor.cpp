@@ -7,6 +7,7 @@
 
 #include "shim/launcher/control.h"
 #include "shim/launcher/gate/memory_room.h"
+#include "shim/launcher/preflight.h"
 #include "shim/runtime/log.h"
 #include "shim/runtime/notify.h"
 #include "tenants/spec/conflicts.h"
@@ -17,25 +18,14 @@ namespace {
 
 // So that an error which keeps coming does not make the launcher spin.
 constexpr std::chrono::milliseconds pause_after_error{20};
+// After that the program is taken for one that names no version.
+constexpr int most_unanswered_queries = 3;
 
 // In a thrash our own code would be evicted too, and we would stall just when we must act. These pages are
 // mostly the program's file, which all launchers share.
 void stay_in_memory() {
   if (::mlockall(MCL_CURRENT) < 0) {
     log::debug("cannot lock the launcher in memory: {}", std::strerror(errno));
-  }
-}
-
-// The kernel would answer such a limit with the OOM killer.
-void require_room(const Sandbox& sandbox, const cgroups::Limits& limits) {
-  if (!limits.memory || limits.memory == sandbox.limits().memory) {
-    return;
-  }
-  if (const sys::Bytes used = sandbox.tree().load().memory.working_set; *limits.memory < used) {
-    throw sys::Error(fmt::format("cannot limit its memory to {}: it uses {}", to_string(*limits.memory),
-                                 in_mebibytes(used)),
-                     "choose a higher limit, or first have the tenant use less")
-        .about("resources.memory");
   }
 }
 
@@ -54,7 +44,8 @@ Supervisor::Supervisor(sys::Loop& loop, tenants::Config config, const tenants::H
       lifecycle_(policy_.restart, std::random_device()()),
       reporter_(loop_, held, {lifecycle_, run_, idle_}),
       admission_(loop_, config_, policy_.gate, held,
-                 [this](const tenants::Wait& wait) { reporter_.note_wait(wait); }) {}
+                 [this](const tenants::Wait& wait) { reporter_.note_wait(wait); }),
+      programs_(loop_) {}
 
 Ending Supervisor::supervise() {
   if (policy_.samples_load) {
@@ -96,6 +87,7 @@ void Supervisor::perform(Action action) {
   // Each of these takes the place of whatever the launcher was waiting for.
   pause_.reset();
   version_query_.reset();
+  programs_.cancel();
   after_idle_ = {};
   admission_.leave();
   if (action == Action::queue) {
@@ -134,7 +126,8 @@ std::unique_ptr<VersionQuery> Supervisor::ask_version_in_place(const tenants::Co
     on_done(version_);
     return nullptr;
   }
-  return std::make_unique<VersionQuery>(loop_, sandbox()->sandbox(), *spec, on_done);
+  return std::make_unique<VersionQuery>(loop_, sandbox()->sandbox(), *spec,
+                                        sandbox()->find_replaced_program(), on_done);
 }
 
 void Supervisor::ask_version() {
@@ -144,11 +137,18 @@ void Supervisor::ask_version() {
   }
   const auto on_version = [this](const std::optional<tenants::Version>& version) {
     version_query_.reset();
+    unanswered_queries_ = version ? 0 : unanswered_queries_ + 1;
+    if (!version && version_ && unanswered_queries_ < most_unanswered_queries) {
+      // It may have been replaced by an older one.
+      on_exit(tenants::Exit::of_failed_launch(sys::Error(fmt::format(
+          "{} --version has not answered as it did before", reservation_.profile->distribution))));
+      return;
+    }
     if (!version) {
       log::info("{0} --version names no version, so it gets the settings of a recent {0}",
                 reservation_.profile->distribution);
     }
-    launch(version);
+    fetch_programs(version);
   };
   if (idle_) {
     if (auto query = ask_version_in_place(config_, on_version)) {
@@ -168,13 +168,20 @@ void Supervisor::ask_version() {
   } catch (const sys::Error& error) {
     log::debug("cannot ask for the version: {}", error.what());
   }
-  launch(std::nullopt);
+  fetch_programs(std::nullopt);
+}
+
+void Supervisor::fetch_programs(const std::optional<tenants::Version>& version) {
+  programs_.fetch(reservation_.requirements.is_kubernetes
+                      ? tenants::program_to_share(reservation_.inputs(config_, host_))
+                      : std::nullopt,
+                  idle_.has_value(), [this, version] { launch(version); });
 }
 
 void Supervisor::launch(const std::optional<tenants::Version>& version) try {
-  tenants::RunSpec spec =
-      tenants::specify(config_, host_.refreshed(), reservation_,
-                       tenants::RunLimits::under(held_.home(), config_.resources), version);
+  tenants::RunSpec spec = tenants::specify(config_, host_.refreshed(), reservation_,
+                                           tenants::RunLimits::under(held_.home(), config_.resources),
+                                           version, programs_.programs());
   if (const auto misfit = sandbox() != nullptr ? sandbox()->find_misfit(spec) : std::nullopt) {
     log::info("it needs fresh namespaces, so its pods end too: {}", *misfit);
     idle_->end(config_.lifecycle.stop_timeout);
@@ -183,7 +190,7 @@ void Supervisor::launch(const std::optional<tenants::Version>& version) try {
     after_idle_ = [this] { ask_version(); };
     return;
   }
-  version_ = version;
+  version_ = version ? version : version_;
   start_run(std::move(spec));
 } catch (const sys::Error& error) {
   on_exit(tenants::Exit::of_failed_launch(error));
@@ -199,13 +206,21 @@ void Supervisor::start_run(tenants::RunSpec spec) {
   const bool in_place = idle_.has_value();
   if (in_place) {
     held_.data_dir().require_at(reservation_.storage.data_dir);
-    require_room(idle_->relayed().sandbox(), spec.limits);
     idle_->relayed().update(spec);
     log::info("starting it in place, beside its pods");
   }
   std::unique_ptr<RelayedSandbox> kept = in_place ? idle_->release() : nullptr;
   idle_.reset();
-  run_.emplace(loop_, held_.resources(), std::move(spec), run_listener(), std::move(kept));
+  try {
+    run_.emplace(loop_, held_.resources(), std::move(spec), run_listener(), kept);
+  } catch (const std::exception&) {
+    // Dropping the sandbox would kill its pods outright.
+    if (kept) {
+      idle_.emplace(loop_, std::move(kept), run_listener().on_outage);
+      idle_->end(config_.lifecycle.stop_timeout);
+    }
+    throw;
+  }
   lifecycle_.on_launched(in_place);
   reporter_.note_state();
 }
@@ -331,10 +346,11 @@ void Supervisor::read_signals() {
 
 void Supervisor::reconfigure(tenants::Config config) {
   held_.home().require_controllers(config.resources, {});
+  require_enforceable_disk_limits(config, reservation_.storage.data_dir);
   const tenants::RunSpec wanted = tenants::specify(
       config, host_, reservation_, tenants::RunLimits::under(held_.home(), config.resources), version_);
   if (sandbox() != nullptr) {
-    require_room(sandbox()->sandbox(), wanted.limits);
+    sandbox()->require_room(wanted.limits);
   }
   const bool moves_pages = config.health.listen != config_.health.listen;
   if (moves_pages) {

@@ -9,6 +9,7 @@
 #include "shim/launcher/hold_lease.h"
 #include "shim/launcher/idle_sandbox.h"
 #include "shim/launcher/lifecycle.h"
+#include "shim/launcher/program_share.h"
 #include "shim/launcher/reporter.h"
 #include "shim/launcher/supervised_run.h"
 #include "shim/launcher/version_query.h"
@@ -30,6 +31,9 @@ class Supervisor {
   [[nodiscard]] const tenants::Config& config() const { return config_; }
   [[nodiscard]] const tenants::Policy& policy() const { return policy_; }
   [[nodiscard]] tenants::State state() const { return lifecycle_.state(); }
+  [[nodiscard]] const std::optional<tenants::SharedPrograms>& shared_programs() const {
+    return programs_.programs();
+  }
   [[nodiscard]] Reporter& reporter() { return reporter_; }
   [[nodiscard]] Admission& admission() { return admission_; }
   // The one that the tenant has, with a run in it or between two. Null where it has none.
@@ -57,6 +61,7 @@ class Supervisor {
   void recover(const sys::Error& error);
   void queue();
   void ask_version();
+  void fetch_programs(const std::optional<tenants::Version>& version);
   void launch(const std::optional<tenants::Version>& version);
   void start_run(tenants::RunSpec spec);
   SupervisedRun::Listener run_listener();
@@ -89,7 +94,9 @@ class Supervisor {
   Reporter reporter_;
   Admission admission_;
   std::unique_ptr<VersionQuery> version_query_;
-  std::optional<tenants::Version> version_;  // at the last start
+  ProgramShare programs_;
+  std::optional<tenants::Version> version_;  // the last that a start has learnt
+  int unanswered_queries_ = 0;
   std::optional<sys::Timer> pause_;
   std::optional<HoldLease> hold_;
   std::optional<FreezeLease> freeze_;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <sys/sendfile.h>
 #include "shim/runtime/log.h"
 #include "sys/files.h"
 
@@ -11,6 +12,15 @@ namespace {
 
 // Whoever asked for a restart is waiting, and the program is in the page cache.
 constexpr sys::Duration longest_query_in_place = std::chrono::seconds(15);
+
+// Through a descriptor of the file itself, the tenant could write to the node's program.
+sys::Fd copy_to_memory(const sys::Path& program) {
+  const sys::Fd source = sys::open_file(program, O_RDONLY);
+  const sys::Fd copy = sys::make_memory_file("program");
+  while (sys::check(::sendfile(copy.get(), source.get(), nullptr, 1 << 30), "read {}", program) > 0) {
+  }
+  return sys::open_file(fmt::format("/proc/self/fd/{}", copy.get()), O_RDONLY);
+}
 
 }  // namespace
 
@@ -23,7 +33,7 @@ VersionQuery::VersionQuery(sys::Loop& loop, const SandboxResources& held, const 
       deadline_(loop, spec.health.start_timeout, [this] { sandbox_->kill(); }) {}
 
 VersionQuery::VersionQuery(sys::Loop& loop, const Sandbox& running, const tenants::RunSpec& spec,
-                           Completion on_done)
+                           const std::optional<sys::Path>& replacement, Completion on_done)
     : on_done_(std::move(on_done)),
       output_(sys::make_memory_file("version")),
       deadline_(loop, std::min(spec.health.start_timeout, longest_query_in_place), [this] {
@@ -31,8 +41,12 @@ VersionQuery::VersionQuery(sys::Loop& loop, const Sandbox& running, const tenant
         finish();
       }) {
   auto [ours, inits] = sys::Channel::pair();
-  running.exec(message::RunCheck{spec.workload.command},
-               std::array{sys::open_file("/dev/null", O_RDONLY).get(), output_.get(), output_.get()}, inits);
+  std::vector<std::string> command = spec.workload.command;
+  if (replacement) {
+    command.front() = "/proc/self/fd/0";
+  }
+  const sys::Fd input = replacement ? copy_to_memory(*replacement) : sys::open_file("/dev/null", O_RDONLY);
+  running.exec(message::RunCheck{command}, std::array{input.get(), output_.get(), output_.get()}, inits);
   session_ = std::move(ours);
   session_watch_.emplace(loop, session_->fd(), [this] {
     if (session_->is_readable()) {

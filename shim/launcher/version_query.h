@@ -15,8 +15,10 @@ class VersionQuery {
   // In a sandbox of its own, for which no other may exist.
   VersionQuery(sys::Loop& loop, const SandboxResources& held, const tenants::RunSpec& spec,
                Completion on_done);
-  // As a command in the sandbox that the tenant has.
-  VersionQuery(sys::Loop& loop, const Sandbox& running, const tenants::RunSpec& spec, Completion on_done);
+  // As a command in the sandbox that the tenant has. A `replacement` is the program to ask, where the sandbox
+  // still shows an older one.
+  VersionQuery(sys::Loop& loop, const Sandbox& running, const tenants::RunSpec& spec,
+               const std::optional<sys::Path>& replacement, Completion on_done);
 
   // For the caller that reaps all children.
   void take(const sys::Reaped& child);

@@ -33,6 +33,11 @@ void replace_mount(const std::string& type, const sys::Path& target) {
   sys::mount_filesystem(type, target, kernel_flags);
 }
 
+// /run and /dev/shm are memory, which no quota covers.
+std::string size_option(std::optional<sys::Bytes> disk_limit) {
+  return disk_limit ? fmt::format(",size={}", std::max(disk_limit->count / 8, sys::mebibytes(16).count)) : "";
+}
+
 void mount_staging() {
   sys::mount_filesystem("tmpfs", staging, MS_NOSUID | MS_NODEV, "mode=700");
 }
@@ -69,6 +74,17 @@ void mount_again(const tenants::GeneratedFile& file) {
     throw;
   }
   sys::detach_mounts(staging);
+}
+
+void make_symlinks(const std::map<sys::Path, sys::Path>& symlinks) {
+  for (const auto& [path, text] : symlinks) {
+    const auto present = sys::link_target(path);
+    if (present == text || (!present && sys::stat_path(path))) {
+      continue;
+    }
+    ::unlink(path.c_str());
+    sys::check(::symlink(text.c_str(), path.c_str()), "create {}", path);
+  }
 }
 
 Filesystem::Filesystem(const tenants::MountPlan& plan, const cgroups::Tree& tree,
@@ -245,7 +261,9 @@ void Filesystem::place_covers() {
 }
 
 void Filesystem::mount_tmpfs(const sys::Path& point, unsigned long flags, mode_t mode) const {
-  sys::mount_filesystem("tmpfs", point, flags, fmt::format("mode={0:o},uid={1},gid={1}", mode, tenant_root_));
+  sys::mount_filesystem(
+      "tmpfs", point, flags,
+      fmt::format("mode={0:o},uid={1},gid={1}{2}", mode, tenant_root_, size_option(plan_.disk_limit)));
 }
 
 void Filesystem::place_file(const tenants::GeneratedFile& file, const sys::Path& point) {

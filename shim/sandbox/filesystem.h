@@ -14,6 +14,9 @@ namespace ranchshim::shim {
 // For a running tenant whose file has been detached, or has changed.
 void mount_again(const tenants::GeneratedFile& file);
 
+// For init, once it is confined.
+void make_symlinks(const std::map<sys::Path, sys::Path>& symlinks);
+
 class Filesystem {
  public:
   Filesystem(const tenants::MountPlan& plan, const cgroups::Tree& tree,

@@ -58,6 +58,7 @@ void set_up(const InitSetup& setup, const sys::Channel& launcher) {
     filesystem.cross_over([&] { setup.users->become_root(launcher); });
   }
   filesystem.finish();
+  make_symlinks(setup.spec.mounts.symlinks);
 
   sys::close_other_fds({launcher.fd()});
   sys::check(::setrlimit(RLIMIT_NOFILE, &setup.file_limit), "restore the limit on open files");

@@ -74,6 +74,8 @@ std::string encode_next_start(const tenants::RunSpec& next) {
                            {"has_default_workdir", next.workload.has_default_workdir},
                            {"environment", next.workload.environment},
                            {"exec_environment", next.exec_environment},
+                           {"symlinks", std::map<std::string, std::string>(next.mounts.symlinks.begin(),
+                                                                           next.mounts.symlinks.end())},
                            {"files", pack_files(next.files)},
                            {"shadow_files", pack_files(next.shadow_files)}},
                           bytes);
@@ -90,6 +92,8 @@ void apply_next_start(const std::string& bytes, tenants::RunSpec& spec) {
     replace_files(spec.mounts, *files, wanted);
     *files = std::move(wanted);
   }
+  const auto symlinks = next.at("symlinks").get<std::map<std::string, std::string>>();
+  make_symlinks({symlinks.begin(), symlinks.end()});
   for (const sys::Path& file : spec.stale_files) {
     if (is_in_fresh_cover(spec.mounts, file)) {
       ::unlink(file.c_str());

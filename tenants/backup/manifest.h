@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-#include "tenants/backup/digest.h"
+#include "sys/digest.h"
 #include "tenants/backup/entry.h"
 
 namespace ranchshim::tenants {
@@ -52,7 +52,7 @@ class Manifest {
   std::string seal();
 
  private:
-  Digest everything_;
+  sys::Digest everything_;
   std::string list_;
   std::uint64_t list_number_ = 1;
   std::uint64_t entries_ = 0;

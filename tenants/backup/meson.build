@@ -1,11 +1,10 @@
 # libarchive brings ICU with it, so only ranchshim-backup links this.
-backup_deps = [tenants_dep, crypto_dep, dependency('libarchive'), dependency('libzstd')]
+backup_deps = [tenants_dep, dependency('libarchive'), dependency('libzstd')]
 
 backup_lib = static_library(
   'backup',
   'compression.cpp',
   'datastore_copy.cpp',
-  'digest.cpp',
   'manifest.cpp',
   'pack.cpp',
   'selection.cpp',

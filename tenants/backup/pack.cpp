@@ -1,6 +1,7 @@
 #include "tenants/backup/pack.h"
 
 #include <unistd.h>
+#include "tenants/backup/zeros.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -107,7 +108,7 @@ std::string Packer::add_content(const FoundFile& found, const Entry& entry) {
   const int file = found.content.get();
   const std::vector<Extent> extents = extents_of(file, entry.size);
   tar_.begin(entry, extents);
-  Digest digest;
+  sys::Digest digest;
   std::uint64_t position = 0;
   const auto take = [&](std::string_view bytes) {
     digest.add(bytes);

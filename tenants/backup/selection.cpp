@@ -16,7 +16,7 @@ bool is_rebuilt(const sys::Path& relative) {
   static const std::string private_logs = private_directory("/var/log").source;
   const std::string& path = relative.native();
   return path == scratch_folder || path == logs_folder || path == private_logs || path == running_mark_path ||
-         path == last_backup_path || is_rebuilt_by_distro(relative);
+         path == last_backup_path || path == labelled_mark_path || is_rebuilt_by_distro(relative);
 }
 
 }  // namespace ranchshim::tenants

@@ -4,6 +4,7 @@
 
 #include "sys/text.h"
 #include "tenants/backup/tree_builder.h"
+#include "tenants/backup/zeros.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -93,7 +94,7 @@ std::string Unpacker::read_label() {
 // Returns the content's digest.
 std::string Unpacker::copy_content(const Entry& entry, int fd, const Listener& listener) {
   sys::check(::ftruncate(fd, static_cast<off_t>(entry.size)), "write {}", entry.path);
-  Digest digest;
+  sys::Digest digest;
   std::uint64_t position = 0;
   const auto pass_hole = [&](std::uint64_t end) {
     if (end < position || end > entry.size) {

@@ -9,7 +9,8 @@ Reach reach_of(std::string_view key) {
   const auto begins_with_any = [&](std::initializer_list<std::string_view> starts) {
     return std::ranges::any_of(starts, [&](std::string_view start) { return key.starts_with(start); });
   };
-  if (begins_with_any({"resources.", "health.", "lifecycle.", "kubernetes.allow_version"})) {
+  if (begins_with_any(
+          {"resources.", "health.", "lifecycle.", "network.max_connections", "kubernetes.allow_version"})) {
     return Reach::live;
   }
   return begins_with_any({"command", "workdir", "env", "kubernetes."}) ? Reach::workload : Reach::launcher;
@@ -18,7 +19,7 @@ Reach reach_of(std::string_view key) {
 }  // namespace
 
 bool is_limit(std::string_view key) {
-  return key.starts_with("resources.");
+  return key.starts_with("resources.") || key == "network.max_connections";
 }
 
 Change compare(const Fingerprints& before, const Fingerprints& after) {

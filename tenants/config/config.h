@@ -57,6 +57,7 @@ struct NetworkConfig {
   std::optional<std::uint32_t> mtu;
   std::vector<netns::Port> allow_node_ports;
   std::vector<netns::Subnet> deny;
+  std::optional<std::uint32_t> max_connections;
   std::vector<PublishEntry> publish;
 };
 
@@ -85,6 +86,7 @@ struct Config {
   StorageConfig storage;
   NetworkConfig network;
   cgroups::Limits resources;
+  std::optional<sys::Bytes> disk_limit;  // resources.disk, which is no cgroup's
   HealthConfig health;
   LifecycleConfig lifecycle;
   GateConfig gate;

@@ -29,6 +29,7 @@ struct KubernetesConfig {
   std::optional<std::string> service_cidr;
   SettingMap config;
   std::optional<std::string> allow_version;  // "1.21"
+  std::optional<bool> share_programs;        // nothing: unless the tenant has extracted its own
 
   // But for `config`. A leader election of "relaxed" counts as none: it was the default once.
   [[nodiscard]] bool has_server_keys() const {

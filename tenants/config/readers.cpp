@@ -180,4 +180,34 @@ sys::Duration read_positive_duration(const Value& value) {
   return duration;
 }
 
+cgroups::IoLimits read_io_limits(const Value& value) {
+  if (value.kind != Value::Kind::table) {
+    throw value.wrong_type("a table", R"({ write_bytes = "50Mi", write_iops = 500 })");
+  }
+  value.allow_only({"read_bytes", "write_bytes", "read_iops", "write_iops"});
+  const auto bytes = [&](const char* name) -> std::optional<std::uint64_t> {
+    const Value* const member = value.find(name);
+    const std::uint64_t count = member != nullptr ? member->parsed_by(sys::parse_bytes).count : 0;
+    if (member != nullptr && count < 4096) {
+      throw member->error(fmt::format("{} bytes a second is less than one block", count),
+                          fmt::format("did you mean {}Mi?", count));
+    }
+    return member != nullptr ? std::optional(count) : std::nullopt;
+  };
+  const auto operations = [&](const char* name) {
+    const Value* const member = value.find(name);
+    return member != nullptr ? std::optional(member->as_number<std::uint64_t>(2, 100'000'000)) : std::nullopt;
+  };
+  return {bytes("read_bytes"), bytes("write_bytes"), operations("read_iops"), operations("write_iops")};
+}
+
+sys::Bytes read_disk_limit(const Value& value) {
+  const sys::Bytes size = value.parsed_by(sys::parse_bytes);
+  if (size < sys::mebibytes(1)) {
+    throw value.error(fmt::format("{} bytes is less than any tenant needs", size.count),
+                      suggest_size(size.count));
+  }
+  return size;
+}
+
 }  // namespace ranchshim::tenants

@@ -22,5 +22,7 @@ std::uint32_t read_weight(const Value& value);
 sys::Duration read_duration(const Value& value);
 sys::Capabilities read_capabilities(const Value& value);
 sys::Duration read_positive_duration(const Value& value);
+cgroups::IoLimits read_io_limits(const Value& value);
+sys::Bytes read_disk_limit(const Value& value);
 
 }  // namespace ranchshim::tenants

@@ -29,6 +29,12 @@ constexpr std::string_view publish = R"({"additionalProperties": {"anyOf": [
      "host_ip": {"type": "string"},
      "protocol": {"enum": ["tcp", "udp"]}}}]}})";
 
+constexpr std::string_view io_max = R"({"additionalProperties": false, "properties": {
+  "read_bytes": {"type": ["string", "integer"]},
+  "write_bytes": {"type": ["string", "integer"]},
+  "read_iops": {"type": "integer", "minimum": 2},
+  "write_iops": {"type": "integer", "minimum": 2}}})";
+
 constexpr std::string_view check = R"({"anyOf": [
   {"type": "string", "pattern": "^https?://|^tcp://|^none$"},
   {"const": false},

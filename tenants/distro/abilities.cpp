@@ -42,7 +42,8 @@ Abilities Abilities::of(const Profile& profile, const std::optional<Version>& ve
           .reads_drop_ins = !is_k3s || *version >= Version{1, 21},
           .has_egress_selector = knows_egress_selector(*version),
           .cloud_controller_waits = !is_k3s || *version >= Version{1, 22, 1},
-          .refuses_cgroup_v1 = *version >= Version{1, 35}};
+          .refuses_cgroup_v1 = *version >= Version{1, 35},
+          .knows_gomemlimit = *version >= Version{1, 25}};
 }
 
 bool Abilities::takes(std::string_view key, Role role) const {

@@ -15,6 +15,8 @@ struct Abilities {
   // Whether its cloud controller is started only once the API server is healthy.
   bool cloud_controller_waits = true;
   bool refuses_cgroup_v1 = false;
+  // Go has it since 1.19, with which every release of Kubernetes 1.25 and later is built.
+  bool knows_gomemlimit = true;
 
   static Abilities of(const Profile& profile, const std::optional<Version>& version);
 

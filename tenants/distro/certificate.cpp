@@ -7,6 +7,7 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include "sys/openssl.h"
 #include "sys/text.h"
 
 namespace ranchshim::tenants {
@@ -26,25 +27,25 @@ std::string from_base64(std::string_view text) {
     digits += line;
   }
   std::string bytes(digits.size(), '\0');
-  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()), bytes_of(digits),
-                                   static_cast<int>(digits.size()));
+  const int size = OPENSSL(EVP_DecodeBlock)(reinterpret_cast<unsigned char*>(bytes.data()), bytes_of(digits),
+                                            static_cast<int>(digits.size()));
   bytes.resize(static_cast<std::size_t>(std::max(size, 0)));
   return bytes;
 }
 
 std::optional<std::string> text_of(const X509_NAME* name) {
-  const std::unique_ptr<BIO, int (*)(BIO*)> memory(BIO_new(BIO_s_mem()), BIO_free);
-  if (!memory || X509_NAME_print_ex(memory.get(), name, 0, XN_FLAG_RFC2253) < 0) {
+  const std::unique_ptr<BIO, int (*)(BIO*)> memory(OPENSSL(BIO_new)(OPENSSL(BIO_s_mem)()), OPENSSL(BIO_free));
+  if (!memory || OPENSSL(X509_NAME_print_ex)(memory.get(), name, 0, XN_FLAG_RFC2253) < 0) {
     return std::nullopt;
   }
-  std::string text(BIO_ctrl_pending(memory.get()), '\0');
-  BIO_read(memory.get(), text.data(), static_cast<int>(text.size()));
+  std::string text(OPENSSL(BIO_ctrl_pending)(memory.get()), '\0');
+  OPENSSL(BIO_read)(memory.get(), text.data(), static_cast<int>(text.size()));
   return text;
 }
 
 std::optional<Time> time_of(const ASN1_TIME* time) {
   std::tm fields{};
-  if (ASN1_TIME_to_tm(time, &fields) != 1) {
+  if (OPENSSL(ASN1_TIME_to_tm)(time, &fields) != 1) {
     return std::nullopt;
   }
   return Time(std::chrono::seconds(::timegm(&fields)));
@@ -52,18 +53,19 @@ std::optional<Time> time_of(const ASN1_TIME* time) {
 
 std::optional<Certificate> from_der(std::string_view der) {
   const unsigned char* cursor = bytes_of(der);
-  const std::unique_ptr<X509, void (*)(X509*)> x509(d2i_X509(nullptr, &cursor, std::ssize(der)), X509_free);
+  const std::unique_ptr<X509, void (*)(X509*)> x509(OPENSSL(d2i_X509)(nullptr, &cursor, std::ssize(der)),
+                                                    OPENSSL(X509_free));
   if (!x509) {
     return std::nullopt;
   }
-  const auto subject = text_of(X509_get_subject_name(x509.get()));
-  const auto issuer = text_of(X509_get_issuer_name(x509.get()));
-  const auto not_before = time_of(X509_get0_notBefore(x509.get()));
-  const auto not_after = time_of(X509_get0_notAfter(x509.get()));
+  const auto subject = text_of(OPENSSL(X509_get_subject_name)(x509.get()));
+  const auto issuer = text_of(OPENSSL(X509_get_issuer_name)(x509.get()));
+  const auto not_before = time_of(OPENSSL(X509_get0_notBefore)(x509.get()));
+  const auto not_after = time_of(OPENSSL(X509_get0_notAfter)(x509.get()));
   if (!subject || !issuer || !not_before || !not_after) {
     return std::nullopt;
   }
-  return Certificate{*subject, *issuer, *not_before, *not_after, X509_check_ca(x509.get()) == 1};
+  return Certificate{*subject, *issuer, *not_before, *not_after, OPENSSL(X509_check_ca)(x509.get()) == 1};
 }
 
 // Block by block, so that a damaged one hides none after it.
@@ -89,8 +91,6 @@ CertificateFile from_pem(std::string_view text) {
 }  // namespace
 
 CertificateFile parse_certificates(std::string_view bytes) {
-  // The openssl.cnf in sight is the image's, written for another OpenSSL.
-  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
   const auto holds = [&](std::string_view mark) { return bytes.find(mark) != std::string_view::npos; };
   CertificateFile file;
   if (holds(begin_mark)) {
@@ -100,7 +100,7 @@ CertificateFile parse_certificates(std::string_view bytes) {
   } else if (holds(end_mark) || !(holds(" KEY-----") || holds(" PARAMETERS-----"))) {
     file.damage = bytes.empty() ? "it is empty" : "it holds no certificate";
   }
-  ERR_clear_error();
+  OPENSSL(ERR_clear_error)();
   return file;
 }
 

@@ -4,6 +4,7 @@
 
 #include "sys/machine.h"
 #include "sys/text.h"
+#include "tenants/distro/abilities.h"
 
 namespace ranchshim::tenants {
 namespace {
@@ -18,6 +19,23 @@ void limit_go_threads(const cgroups::Ceiling& ceiling, Environment& environment)
   const std::uint64_t threads = ceiling.cpu ? (ceiling.cpu->count + 999) / 1000 : 0;
   if (threads > 0 && threads < sys::online_cpus()) {
     environment.emplace("GOMAXPROCS", std::to_string(threads));
+  }
+}
+
+// Go lets its heap double between collections, whatever the limit. Each program reads the same value, and the
+// pods need room beside them.
+void limit_go_memory(const TenantView& tenant, const cgroups::Ceiling& ceiling,
+                     const std::optional<Version>& version, Environment& environment) {
+  if (!ceiling.memory || environment.contains("GOMEMLIMIT") || environment.contains("GOGC")) {
+    return;
+  }
+  const auto rancher = rancher_version(*tenant.profile, environment);
+  if (Abilities::of(*tenant.profile, version).knows_gomemlimit) {
+    // Rancher and its k3s each have a large heap. containerd's is small.
+    const std::uint64_t percent = tenant.profile->passes_arguments ? 60 : 35;
+    environment["GOMEMLIMIT"] = fmt::format("{}MiB", (ceiling.memory->count >> 20U) * percent / 100);
+  } else if (ceiling.memory->count < 2 * usual_working_set(*tenant.profile, rancher).count) {
+    environment["GOGC"] = "50";
   }
 }
 
@@ -56,8 +74,10 @@ void exempt_from_proxy(const std::string& address, Environment& environment) {
 }  // namespace
 
 void add_profile_environment(const TenantView& tenant, const cgroups::Ceiling& ceiling,
-                             const GeneratedSettings& settings, Environment& environment) {
+                             const std::optional<Version>& version, const GeneratedSettings& settings,
+                             Environment& environment) {
   limit_go_threads(ceiling, environment);
+  limit_go_memory(tenant, ceiling, version, environment);
   // Rancher's tini is no longer PID 1, and would warn of that at every start.
   environment.emplace("TINI_SUBREAPER", "1");
   if (settings.is_only_server && tenant.config.kubernetes.leader_election != LeaderElection::standard) {

@@ -1,9 +1,5 @@
 #include "tenants/distro/specify.h"
 
-#include <elf.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "sys/files.h"
@@ -77,12 +73,6 @@ void deliver_as_flags(const TenantInputs& tenant, const SettingMap& settings, Cl
                          wrapper_script(program->inside, is_agent ? "agent" : "server", flags), 0755});
     environment["PATH"] = fmt::format("{}:{}", wrapper_folder, search_path(environment));
   }
-}
-
-bool is_compiled(const sys::Path& program) {
-  std::string start(SELFMAG, '\0');
-  const sys::Fd file = sys::open_file(program, O_RDONLY | O_NONBLOCK);
-  return ::read(file.get(), start.data(), start.size()) == SELFMAG && start == ELFMAG;
 }
 
 std::vector<netns::Subnet> ipv4_subnets(const std::vector<std::string>& ranges) {
@@ -171,7 +161,7 @@ std::vector<Finding> judge_run(const TenantView& tenant, const DistroSettings& e
 }  // namespace
 
 ClusterRun specify_cluster(TenantInputs inputs, const PinnedSettings& pinned, const cgroups::Ceiling& ceiling,
-                           const SettingsTarget& target) {
+                           const SettingsTarget& target, const std::optional<SharedPrograms>& programs) {
   const TenantView tenant = view_tenant(std::move(inputs));
   require_pinned(tenant, pinned);
   const RunSettings settings = settings_for_run(tenant, ceiling, target);
@@ -192,7 +182,10 @@ ClusterRun specify_cluster(TenantInputs inputs, const PinnedSettings& pinned, co
   if (const auto program = find_distribution(tenant)) {
     run.spec.program = program->outside;
   }
-  add_profile_environment(tenant, ceiling, generated, run.workload.environment);
+  if (program_to_share(tenant)) {
+    share_programs(programs, run.mounts);
+  }
+  add_profile_environment(tenant, ceiling, target.version, generated, run.workload.environment);
   if (!generated.as_flags.empty()) {
     deliver_as_flags(tenant, generated.as_flags, run);
   }
@@ -202,6 +195,10 @@ ClusterRun specify_cluster(TenantInputs inputs, const PinnedSettings& pinned, co
   std::ranges::move(judge_run(tenant, generated.effective, ceiling, target.version),
                     std::back_inserter(run.notices));
   return run;
+}
+
+std::optional<sys::Path> program_to_share(const TenantInputs& inputs) {
+  return inputs.may_share_programs ? find_shareable_program(inputs, find_distribution(inputs)) : std::nullopt;
 }
 
 std::vector<netns::Subnet> default_inner_subnets() {

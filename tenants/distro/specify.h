@@ -9,6 +9,7 @@
 #include "tenants/distro/cluster_record.h"
 #include "tenants/distro/reset_guard.h"
 #include "tenants/distro/run_settings.h"
+#include "tenants/distro/shared_programs.h"
 #include "tenants/distro/tenant_view.h"
 
 namespace ranchshim::tenants {
@@ -60,10 +61,13 @@ struct ClusterRun {
 
 // Throws where a setting differs from `pinned`.
 ClusterRun specify_cluster(TenantInputs inputs, const PinnedSettings& pinned, const cgroups::Ceiling& ceiling,
-                           const SettingsTarget& target);
+                           const SettingsTarget& target, const std::optional<SharedPrograms>& programs);
 
 // The cluster and service ranges of a tenant whose settings are out of sight.
 std::vector<netns::Subnet> default_inner_subnets();
+
+// The k3s file whose programs the tenant would share with others.
+std::optional<sys::Path> program_to_share(const TenantInputs& inputs);
 
 struct VersionCommand {
   std::vector<std::string> words;

@@ -27,6 +27,7 @@ struct TenantInputs {
   std::optional<netns::Address> node_address;
   bool adopted = false;                    // the cluster is older than the tenant
   std::optional<sys::Path> cluster_dir{};  // its data-dir, where the user has chosen one
+  bool may_share_programs = false;         // it has neighbours that see the same store
 };
 
 // The settings that ports and the identity record follow. They must stay as they are while a launcher runs.

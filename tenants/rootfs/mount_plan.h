@@ -28,6 +28,7 @@ struct Mount {
   mode_t mode = 0755;
   std::optional<sys::Path> seed = {};  // stored: a folder whose files are copied in when it is first made
 
+  bool operator==(const Mount&) const = default;
   [[nodiscard]] bool has_source() const { return kind == Kind::data || kind == Kind::stored; }
 };
 
@@ -49,6 +50,7 @@ struct MountPlan {
   sys::Path data_dir;  // free of symlinks
   bool in_place = false;
   Root root = Root::shared;
+  std::optional<sys::Bytes> disk_limit;
   std::vector<sys::Path> detached;  // inherited mounts at or beneath these are let go
   std::vector<Mount> covers;        // parents first
   std::vector<Volume> volumes;      // parents first, on top of the covers and the generated files
@@ -58,6 +60,8 @@ struct MountPlan {
   std::optional<sys::Path> settings_volume;  // the container's, which gets a copy of the kubeconfig
   // Written where they are missing. Their paths are relative to the data directory.
   std::map<sys::Path, std::string> first_files;
+  // Made inside the tenant before each start, unless something other than a symlink has the name.
+  std::map<sys::Path, sys::Path> symlinks;
 };
 
 // A path of the tenant's, and where it leads.

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <elf.h>
+#include <fcntl.h>
 #include "sys/files.h"
 #include "sys/text.h"
 
@@ -69,6 +71,12 @@ CommandError CommandError::from_errno(const std::string& program, int code) {
 std::string_view search_path(const Environment& environment) {
   const auto found = environment.find("PATH");
   return found == environment.end() ? default_search_path : found->second;
+}
+
+bool is_compiled(const sys::Path& program) {
+  std::string start(SELFMAG, '\0');
+  const sys::Fd file = sys::open_file(program, O_RDONLY | O_NONBLOCK);
+  return ::read(file.get(), start.data(), start.size()) == SELFMAG && start == ELFMAG;
 }
 
 std::optional<FoundProgram> find_program(const Workload& workload, const MountPlan& mounts,

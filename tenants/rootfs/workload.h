@@ -32,6 +32,8 @@ struct FoundProgram {
 std::string_view search_path(const Environment& environment);
 std::optional<FoundProgram> find_program(const Workload& workload, const MountPlan& mounts,
                                          const std::string& program);
+// As against a script. `program` is the launcher's path.
+bool is_compiled(const sys::Path& program);
 // Where a shell would look for `program`, in order.
 std::vector<sys::Path> command_candidates(const std::string& program, const Environment& environment);
 

@@ -32,7 +32,9 @@ Policy policy_of(const Config& config, const Host& host, const Profile& profile)
                                                                                     : Restart::never),
                       .restarts_after_exit_0 =
                           !config.lifecycle.restart && host.environment.contains("NOTIFY_SOCKET"),
-                      .backoff_max = config.lifecycle.backoff_max},
+                      .backoff_max = config.lifecycle.backoff_max,
+                      .leaves_first_start_to_systemd =
+                          !host.one_of_many && host.environment.contains("NOTIFY_SOCKET")},
           .gate = {.dir = gate_dir(config, host),
                    .slots = gate.slots ? *gate.slots : default_slots(),
                    .spacing = gate.spacing,

@@ -23,6 +23,8 @@ struct RestartPolicy {
   // systemd takes an unasked exit with 0 for a success, so under it the launcher restarts the tenant itself.
   bool restarts_after_exit_0 = false;
   sys::Duration backoff_max{};
+  // A unit that is never ready would hold up `systemctl start`, and the boot, for as long as we try.
+  bool leaves_first_start_to_systemd = false;
 };
 
 struct Policy {

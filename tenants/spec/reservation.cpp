@@ -165,17 +165,20 @@ bool Reservation::suits(const Reservation& wanted) const {
 }
 
 TenantInputs Reservation::inputs(const Config& config, const Host& host) const {
+  MountPlan mounts = storage;
+  mounts.disk_limit = config.disk_limit;
   return {.config = config,
           .profile = profile,
           .record = record,
           .name = name,
           .hostname = hostname,
           .workload = plan_workload(config, host, *profile),
-          .mounts = storage,
+          .mounts = std::move(mounts),
           .claims = claims,
           .node_address = host.address,
           .adopted = cluster.adopted,
-          .cluster_dir = cluster.cluster_dir};
+          .cluster_dir = cluster.cluster_dir,
+          .may_share_programs = !host.in_container || host.one_of_many};
 }
 
 std::string name_of(const Config& config) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "sys/block_device.h"
 #include "tenants/spec/generated.h"
 
 namespace ranchshim::tenants {
@@ -19,6 +20,7 @@ netns::NetworkSettings specify_network(const Config& config, const Host& host) {
   settings.resolvers = config.network.dns.value_or(host.resolv_conf.servers);
   settings.allow_node_ports = config.network.allow_node_ports;
   settings.deny = config.network.deny;
+  settings.max_connections = config.network.max_connections;
   settings.guards_link = config.security.user_namespace;
   settings.inner_subnets = default_inner_subnets();
   return settings;
@@ -46,6 +48,9 @@ RunSpec specify_without_profile(const Host& host, const Reservation& reservation
                .security = config.security,
                .health = specify_health(config.health),
                .stop_timeout = config.lifecycle.stop_timeout};
+  if (spec.limits.io_max) {
+    spec.limits.io_disk = sys::disk_holding(spec.mounts.data_dir).value_or("");
+  }
   if (const auto& identity = reservation.identity) {
     spec.files = generated_files(*identity, host.resolv_conf);
     spec.shadow_files = shadow_files(*identity, limits.ceiling);
@@ -89,12 +94,13 @@ RunLimits RunLimits::under(const cgroups::Home& home, const cgroups::Limits& ask
 }
 
 RunSpec specify(const Config& config, const Host& host, const Reservation& reservation,
-                const RunLimits& limits, const std::optional<Version>& version) {
+                const RunLimits& limits, const std::optional<Version>& version,
+                const std::optional<SharedPrograms>& programs) {
   TenantInputs inputs = reservation.inputs(config, host);
   RunSpec spec = specify_without_profile(host, reservation, inputs, limits);
   if (reservation.profile->is_kubernetes()) {
     add_cluster(specify_cluster(std::move(inputs), reservation.cluster.pinned, limits.ceiling,
-                                {version, limits.has_cgroup_v1}),
+                                {version, limits.has_cgroup_v1}, programs),
                 spec);
   }
   if (!config.workdir && !host.workdir) {

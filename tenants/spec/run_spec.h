@@ -62,7 +62,8 @@ struct RunLimits {
 
 // `version` is that of the tenant's k3s or RKE2, where it is known.
 RunSpec specify(const Config& config, const Host& host, const Reservation& reservation,
-                const RunLimits& limits, const std::optional<Version>& version);
+                const RunLimits& limits, const std::optional<Version>& version,
+                const std::optional<SharedPrograms>& programs = {});
 
 // A run that only prints that version, within its start timeout. Nothing where there is no program to ask.
 std::optional<RunSpec> specify_version_query(const Config& config, const Host& host,

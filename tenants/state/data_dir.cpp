@@ -8,6 +8,7 @@
 #include "sys/mountinfo.h"
 #include "sys/xattrs.h"
 #include "tenants/places.h"
+#include "tenants/state/disk_quota.h"
 #include "tenants/state/prior_entries.h"
 #include "tenants/state/swap.h"
 #include "tenants/state/volume_choices.h"
@@ -214,6 +215,8 @@ void DataDir::require_at(const sys::Path& path) const {
 void DataDir::prepare(const MountPlan& mounts) const try {
   require_at(mounts.data_dir);
   empty_scratch(root_, mounts);
+  // A tenant that is full must still get the folders that it starts with.
+  apply_disk_quota(root_, std::nullopt);
   for (const Mount& mount : mounts.covers) {
     if (mount.kind == Mount::Kind::stored) {
       make_source(root_, mount);
@@ -231,6 +234,7 @@ void DataDir::prepare(const MountPlan& mounts) const try {
     sys::check(::fchmod(upper.fd(), 0755), "set the mode of {}", upper.path());
     root_.make_subdir(overlay_work(), 0700);
   }
+  apply_disk_quota(root_, mounts.disk_limit);
 } catch (const sys::Error& error) {
   rethrow_with_remedy(error);
 }
@@ -253,6 +257,7 @@ void DataDir::destroy(bool keep_directory, std::vector<std::string> kept) && {
   // An empty file, so that a full volume can be removed too. The record goes last: it names the tenant.
   static_cast<void>(state_dir_.open_file(removal_mark, O_WRONLY | O_CREAT, 0600));
   state_dir_.sync();
+  release_disk_quota(root_);
   kept.emplace_back(state_folder);
   remove_all_but(root_, kept);
   remove_all_but(state_dir_, {lock_file, removal_mark, std::string(identity_file), prior_entries_file});

@@ -6,6 +6,7 @@
 
 #include "sys/xattrs.h"
 #include "tenants/places.h"
+#include "tenants/state/disk_quota.h"
 #include "tenants/state/identity.h"
 
 namespace ranchshim::tenants {
@@ -77,6 +78,8 @@ void copy_attributes(const sys::Dir& from, const sys::Dir& to) {
 
 void swap_in(const sys::Dir& work, const sys::Dir& root) {
   if (const auto tree = work.subdir_if_exists(verified)) {
+    // Nothing can be moved into a project from outside it.
+    release_disk_quota(root);
     move_record(*tree, root);
     move_entries(root, work.subdir(old_tree), move_out);
     move(work, verified, work, arriving);

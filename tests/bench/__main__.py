@@ -9,20 +9,25 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import backup, launch, outage, promptness, traffic
+from bench import backup, density, launch, outage, promptness, traffic
 from support import cgroups, kube, places
+
+
+def in_vm(mode: str, *arguments: str) -> None:
+    python = ["env", f"PYTHONPATH={places.SOURCE}/tests", "/usr/bin/python3", "-B"]
+    subprocess.run([places.SOURCE / "scripts/in-vm", "--cpus=2", mode, *python, *arguments], check=True)
 
 
 def node_ready() -> None:
     if not (places.CACHE / "kubernetes" / kube.NEW).exists():
         print("Skipped the time to Node Ready: put micromamba on PATH and run scripts/install-kubernetes\n")
         return
-    program = ["env", f"PYTHONPATH={places.SOURCE}/tests", "/usr/bin/python3", "-B", "-m", "bench.node_ready"]
-    subprocess.run([places.SOURCE / "scripts/in-vm", "--cpus=2", "v1", *program], check=True)
+    in_vm("v1", "-m", "bench.node_ready")
 
 
 PARTS: dict[str, Callable[[], None]] = {
     "launch": launch.beside_peers,
+    "launch-v2": lambda: in_vm("v2", "-m", "bench", "--only=launch"),
     "crowd": launch.in_a_crowd,
     "idle": launch.at_rest,
     "promptness": promptness.of_answers,
@@ -30,6 +35,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "backup": backup.beside_tar,
     "kubernetes": node_ready,
     "outage": outage.of_operations,
+    "density": density.of_idle_tenants,
+    "noisy-disk": lambda: in_vm("v2", "-m", "bench.noisy_disk"),
 }
 
 

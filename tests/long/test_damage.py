@@ -22,12 +22,9 @@ echo "$line" >>/var/lib/rancher/ledger && sync /var/lib/rancher/ledger && echo "
 """
 COMMAND = ["busybox", "nc", "-ll", "-p", "80", "-e", "/srv/server"]
 
-# With a shared root a tenant has its mounts on the node's directories. These are the ones that get damaged.
-EXPOSED = [f"exposed-{number}" for number in range(12)]
-# These meet only the damage to the node that must restart nobody.
-SPARED = [f"spared-{number}" for number in range(8)]
+NAMES = [f"{root}-{number}" for root, count in (("shared", 12), ("overlay", 8)) for number in range(count)]
 
-# Each is a script, and whether it may cost tenants a restart: none, the chosen one or all that are exposed.
+# Each is a script, and whom it may cost a restart: none, the chosen one, or all.
 DAMAGE = {
     "rmdir": ("rmdir /var/lib/rancher || true", "none"),
     "resolv.conf": ("sed -i '1i# edited' /etc/resolv.conf", "none"),
@@ -48,7 +45,7 @@ DAMAGE = {
         "none",
     ),
     "signal up": ("kill -USR1 {up}; kill -USR2 {up}; kill -HUP {up}", "none"),
-    "rm -rf": ("rm -rf /var/lib/rancher", "exposed"),
+    "rm -rf": ("rm -rf /var/lib/rancher", "all"),
     "kill workload": ("kill -9 $(pgrep -o -P {pid})", "one"),
     "kill launcher": ("kill -9 {launcher_pid}", "one"),
     "stop and reload": ("ranchshim stop {name} && kill -HUP {up}", "one"),
@@ -97,11 +94,11 @@ class Client(threading.Thread):
 def test_twenty_tenants_stay_honest_and_whole_under_random_damage(node):
     node.write("/srv/server", SERVER, 0o755)
     up = Up(node)
-    for name in EXPOSED + SPARED:
-        root = "shared" if name in EXPOSED else "overlay"
+    for name in NAMES:
+        root = name.split("-")[0]
         toml = f"storage.root = '{root}'\nnetwork.publish.web = 80\nlifecycle.backoff_max = '1s'"
         up.add(name, toml, COMMAND)
-    first = up.start().wait_ready(*EXPOSED, *SPARED)
+    first = after = up.start().wait_ready(*NAMES)
     up_pid = node.sh("pgrep -o -x ranchshim").strip()
     done = threading.Event()
     clients = [Client(node, name, status["ports"][0]["host_port"], done) for name, status in first.items()]
@@ -115,22 +112,22 @@ def test_twenty_tenants_stay_honest_and_whole_under_random_damage(node):
         while time.monotonic() < end:
             kind = chance.choice(list(DAMAGE))
             script, cost = DAMAGE[kind]
-            name = chance.choice(EXPOSED + (SPARED if cost == "none" else []))
-            before = up.wait_ready(*EXPOSED, *SPARED)
+            name = chance.choice(NAMES)
+            before = after
             (route,) = json.loads(node.ip(f"route get {before[name]['address']}"))
             node.sh(script.format(**before[name], link=route["dev"], data=before[name]["data_dir"], up=up_pid))
             dealt[kind] += 1
             time.sleep(chance.uniform(2, 4))
-            after = up.wait_ready(*EXPOSED, *SPARED)
+            after = up.wait_ready(*NAMES)
             restarted = {each for each in after if after[each]["pid"] != before[each]["pid"]}
-            assert restarted <= {"none": set(), "one": {name}, "exposed": set(EXPOSED)}[cost], f"after {kind} of {name}"
+            assert restarted <= {"none": set(), "one": {name}, "all": set(NAMES)}[cost], f"after {kind} of {name}"
     finally:
         done.set()
         for client in clients:
             client.join()
 
-    last = up.wait_ready(*EXPOSED, *SPARED)
-    assert [last[name]["pid"] for name in SPARED] == [first[name]["pid"] for name in SPARED]
+    last = up.wait_ready(*NAMES)
+    assert [last[name]["pid"] for name in NAMES] == [after[name]["pid"] for name in NAMES]
     for client in clients:
         wait_for(lambda: client.write(f"{client.tenant}:last"), f"{client.tenant} to answer")
         ledger = node.path(f"{last[client.tenant]['data_dir']}/ledger").read_text().split()

@@ -192,3 +192,35 @@ def test_a_backup_through_age_restores(node):
     assert "not a ranchshim backup" in refused(node, "restore", "copy", "--from", "/srv/acme.age")
     node.sh("age -d -i /srv/key.txt /srv/acme.age | ranchshim restore copy --from -")
     assert node.path("/var/lib/ranchshim/copy/data").read_text() == "precious\n"
+
+
+def test_a_backup_fails_if_its_tenant_is_removed_meanwhile(node):
+    tenant = idle_tenant(node, "k3s").start().wait_ready()
+    tenant.sh("cd /var/lib/rancher; head -c 30M /dev/urandom >a; echo token >z")
+    reader = "{ head -c 1M >/dev/null; ranchshim stop; ranchshim remove acme --yes; cat >/dev/null; }"
+
+    result = node.run("bash", "-o", "pipefail", "-c", f"ranchshim backup --to - | {reader}", check=False)
+
+    assert result.returncode == 1 and "launcher has ended during the backup" in result.stderr
+
+
+def test_the_draft_of_a_killed_backup_is_removed_by_the_next(node):
+    stopped_tenant(node)
+    drafts = [f"/srv/backups/{name}-20260101T000000Z.tar.zst.partial" for name in ("acme", "globex")]
+    for draft in drafts:
+        node.write(draft, "half")
+
+    node.run("ranchshim", "backup", "acme", "--to", "/srv/backups")
+
+    assert [node.path(draft).exists() for draft in drafts] == [False, True]
+
+
+def test_a_tenant_whose_launcher_died_during_the_pause_can_be_removed(node):
+    node.write(f"{DATA}/k3s/server/db/state.db", "")
+    script = "exec flock /var/lib/rancher/k3s/server/db/state.db sh -c 'echo locked; exec sleep infinity'"
+    tenant = scripted_tenant(node, "k3s", script).start().wait_ready()
+    tenant.launcher.wait_output("locked")
+    with freeze(node):
+        tenant.kill()
+
+    wait_for(lambda: node.run("ranchshim", "remove", "acme", "--yes", check=False).returncode == 0)

@@ -88,12 +88,14 @@ def test_create_refuses_a_name_that_has_a_file_or_data(node, up, taken):
         (["--set=health.check=['false']", "--", "sh", "-c", "touch /var/lib/rancher/x; exit 3"], "status 3"),
         (["--set=storage.data_dir=/srv/a/b/acme", "--set=health.check=['false']", "--", "false"], "status 1"),
         (["--set=storage.data_dir=/srv/empty", "--set=health.check=['false']", "--", "false"], "status 1"),
+        (["--set=storage.data_dir=/srv/volume", "--set=health.check=['false']", "--", "false"], "status 1"),
         (["--set=network.address=198.18.1.1", *SLEEP], "198.18.1.1 belongs to"),
         (["--set=health.listen=127.0.0.1:9000", *SLEEP], "in use"),
     ],
 )
 def test_a_create_that_fails_removes_what_it_made_and_nothing_else(node, up, arguments, said):
     node.path("/srv/empty").mkdir()
+    node.write("/srv/volume/lost+found/#123", "recovered")
     node.listen("127.0.0.1", 9000)
     up.add("globex", "network.address = '198.18.1.1'")
     before = running(up), node.snapshot(), fingerprint(node.path(FILES)), fingerprint(node.path("/srv"))
@@ -292,3 +294,13 @@ def test_a_default_gives_way_to_the_file(node):
         return tenant.wait() or tenant.launcher.stdout
 
     assert [hostname(""), hostname("hostname = 'own'")] == ["fallback\n", "own\n"]
+
+
+def test_a_reload_waits_for_a_launcher_that_is_out_of_reach_and_restarts_nothing(node, up):
+    before = running(up, "acme")["acme"]["pid"]
+    up.add("acme", "resources.pids = 77")
+
+    node.sh("rm -rf /run/ranchshim/tenants; kill -HUP $(pgrep -o -x ranchshim)")
+
+    up.process.wait_output("resources.pids applied at once")
+    assert up.wait_ready("acme")["acme"]["pid"] == before

@@ -288,3 +288,35 @@ def test_a_recent_rancher_does_not_adopt_a_volume_that_2_5_wrote(node):
     assert tenant.start(env={"CATTLE_SERVER_VERSION": "v2.12.3"}).wait() == 125
 
     assert "laid out as by Rancher 2.6.2 or older" in tenant.output and not node.path(f"{DATA}/.ranchshim").exists()
+
+
+def test_a_version_query_that_fails_lets_no_downgrade_through(node):
+    tenant = start(node, RESTARTS)
+    node.sh("sed -i '1a [ ! -e /var/lib/rancher/mute ] || { rm /var/lib/rancher/mute; exit 1; }' /usr/local/bin/k3s")
+    node.write(f"{DATA}/mute", "")
+    crash(node)
+    wait_state(tenant, "ready", restarts=2)
+    fake_node.install(node, "1.20.5")
+
+    assert "downgrade" in refused(node, "restart")
+
+
+def test_a_downgrade_under_an_overlay_is_refused_while_the_tenant_still_runs(node):
+    start(node, "storage.root = 'overlay'")
+    pods = pod(node)
+    fake_node.install(node, "1.20.5")
+
+    assert "downgrade" in refused(node, "restart", "--fresh")
+
+    assert pod(node) == pods and len(starts(node)) == 1
+
+
+def test_a_restart_under_a_memory_limit_that_the_pods_exceed_is_refused(node):
+    tenant = start(node)
+    tenant.sh("head -c 600M /dev/zero >/dev/shm/pod")
+    tenant.configure(K3S + "resources.memory = '560Mi'")
+
+    assert "cannot limit its memory" in refused(node, "restart")
+
+    assert len(starts(node)) == 1
+    node.run("ranchshim", "restart", "--fresh")

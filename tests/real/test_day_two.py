@@ -9,6 +9,7 @@ from support import kube
 from support.backups import ARCHIVE, members
 from support.real.clients import Poller
 from support.real.hosted import Hosted, install
+from support.real.k3s import K3s
 from support.real.programs import k3s_programs
 from support.real.rancher import PATIENCE, Rancher
 from support.waiting import wait_for
@@ -111,3 +112,15 @@ def test_a_rancher_restarts_in_place_and_its_live_backup_keeps_logins_and_tokens
     assert restored.container.boot(*restore).wait(PATIENCE) == 0
     restored.start().login()
     assert restored.accepts(api_token) and restored.accepts(token)
+
+
+def test_tenants_share_their_programs_and_the_volume_still_starts_with_its_own(node, k3s):
+    acme, globex = (K3s(node, k3s, name=name).start().wait_ready() for name in ("acme", "globex"))
+    acme.run_pod("web")
+
+    inodes = {each.tenant.sh("stat -Lc %d:%i /proc/$(pgrep -ox containerd)/exe") for each in (acme, globex)}
+
+    assert len(inodes) == 1 and not list(acme.data_dir.glob("k3s/data/*/bin"))
+    acme.tenant.stop()
+    acme.start("--set=kubernetes.share_programs=false").wait_ready().wait_for_pod("web")
+    assert list(acme.data_dir.glob("k3s/data/*/bin/containerd"))

@@ -31,6 +31,17 @@ Lifecycle running(Restart restart, bool restarts_after_exit_0 = false) {
   return lifecycle;
 }
 
+TEST_CASE("under systemd a tenant that has never been ready is systemd's to restart") {
+  const bool was_ready = GENERATE(false, true);
+  Lifecycle lifecycle({Restart::on_failure, false, 5min, true}, 1);
+  lifecycle.on_launched();
+  lifecycle.on_workload_started();
+  if (was_ready) {
+    lifecycle.on_run_state(State::ready);
+  }
+  CHECK(lifecycle.on_exit(exit_with(1), {}) == (was_ready ? Next::back_off : Next::exit));
+}
+
 TEST_CASE("a tenant is queued, then starting, then in the state of its run") {
   Lifecycle lifecycle({}, 1);
   CHECK(lifecycle.state() == State::queued);

@@ -1,6 +1,7 @@
 #include "shim/cli/backup/backup_hold.h"
 
 #include "shim/cli/launcher_client.h"
+#include "shim/cli/sole_use.h"
 #include "shim/runtime/log.h"
 #include "shim/runtime/messages.h"
 #include "tenants/distro/volume.h"
@@ -43,7 +44,7 @@ BackupHold::BackupHold(const tenants::Status& tenant, bool may_stop) {
     }
     locked_->require_whole();
   }
-  tenants::require_no_foreign_user(tenant.data_dir);
+  require_sole_use(tenant.name, tenant.data_dir);
 }
 
 void BackupHold::renew() {

@@ -37,26 +37,29 @@ sys::Error taken(const sys::Path& path) {
                     EBUSY);
 }
 
-void remove_stale(const sys::Dir& folder, const std::string& name) {
+}  // namespace
+
+bool remove_draft_unless_in_use(const sys::Dir& folder, const std::string& name) {
   if (const auto status = folder.stat(name); status && S_ISREG(status->st_mode)) {
     const sys::Fd file = folder.open_file(name, O_RDONLY | O_NONBLOCK);
     if (::flock(file.get(), LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
-      throw taken(folder.path() / name);
+      return false;
     }
   }
   ::unlinkat(folder.fd(), name.c_str(), 0);
+  return true;
 }
 
-}  // namespace
-
 PartialFile::PartialFile(const sys::Path& path)
-    : folder_(sys::Dir::open(path.parent_path())), name_(path.filename()), draft_name_(name_ + ".partial") {
+    : folder_(sys::Dir::open(path.parent_path())), name_(path.filename()), draft_name_(name_ + draft_suffix) {
   // The rename would replace a device or a link, where the user meant what it leads to.
   if (const auto status = folder_.stat(name_); status && !S_ISREG(status->st_mode)) {
     throw sys::Error(fmt::format("cannot write {}: it is there, and is not a regular file", path),
                      "name a file, or use --to - and redirect that");
   }
-  remove_stale(folder_, draft_name_);
+  if (!remove_draft_unless_in_use(folder_, draft_name_)) {
+    throw taken(folder_.path() / draft_name_);
+  }
   file_ = folder_.open_file(draft_name_, O_WRONLY | O_CREAT | O_EXCL, 0600);
   ::flock(file_.get(), LOCK_EX | LOCK_NB);
   remove_on_signals(folder_, draft_name_);

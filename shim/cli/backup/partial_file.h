@@ -8,6 +8,11 @@
 
 namespace ranchshim::shim {
 
+inline constexpr const char* draft_suffix = ".partial";
+
+// A backup that was killed leaves its draft. False where one still writes it.
+bool remove_draft_unless_in_use(const sys::Dir& folder, const std::string& name);
+
 class PartialFile {
  public:
   explicit PartialFile(const sys::Path& path);

@@ -4,6 +4,7 @@
 #include <ctime>
 #include <thread>
 
+#include "shim/cli/backup/partial_file.h"
 #include "shim/runtime/log.h"
 #include "sys/directory.h"
 #include "sys/files.h"
@@ -35,6 +36,15 @@ sys::Path next_backup_path(const sys::Path& directory, const std::string& tenant
       return path;
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  }
+}
+
+void remove_abandoned_drafts(const sys::Path& directory, const std::string& tenant) {
+  const sys::Dir folder = sys::Dir::open(directory);
+  for (const std::string& name : folder.list()) {
+    if (name.ends_with(draft_suffix) && is_backup_of(tenant, sys::Path(name).stem())) {
+      remove_draft_unless_in_use(folder, name);
+    }
   }
 }
 

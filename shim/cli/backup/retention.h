@@ -14,4 +14,7 @@ sys::Path next_backup_path(const sys::Path& directory, const std::string& tenant
 // whatever the clock says of it.
 void keep_latest_backups(const sys::Path& newest, const std::string& tenant, unsigned count);
 
+// The next backup has another name, so nothing else would.
+void remove_abandoned_drafts(const sys::Path& directory, const std::string& tenant);
+
 }  // namespace ranchshim::shim

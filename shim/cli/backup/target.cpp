@@ -1,5 +1,6 @@
 #include "shim/cli/backup/target.h"
 
+#include "shim/cli/sole_use.h"
 #include "shim/runtime/log.h"
 #include "sys/files.h"
 #include "tenants/config/load.h"
@@ -86,7 +87,7 @@ Target choose_target(const RestoreOptions& options, const tenants::Label& label)
     throw sys::Error(fmt::format("{} is inside {}, which a restore replaces", options.from, target.data_dir),
                      "move the backup out first");
   }
-  tenants::require_no_foreign_user(target.data_dir);
+  require_sole_use(name, target.data_dir);
   return target;
 }
 

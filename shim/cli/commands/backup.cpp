@@ -40,6 +40,17 @@ sys::Path destination(const sys::Path& given, const tenants::Status& tenant) {
   return path;
 }
 
+// Only its launcher's lock keeps `remove` and `restore` away from a live backup, which skips what vanishes.
+void require_same_launcher(const tenants::Status& tenant, const sys::Dir& root) {
+  const auto is_same = [&](const tenants::Status& now) {
+    return now.name == tenant.name && now.launcher_pid == tenant.launcher_pid;
+  };
+  if (!std::ranges::any_of(tenants::all_tenants(), is_same) || !sys::is_locked(root, tenants::lock_path)) {
+    throw sys::Error("its launcher has ended during the backup, so files may be missing from it",
+                     "back it up again");
+  }
+}
+
 // Returns the size of the data. The tenant is free to run again on return.
 std::uint64_t copy(const tenants::Status& tenant, bool may_stop, int fd, const std::string& name) {
   const sys::Dir root = sys::Dir::open(tenant.data_dir);
@@ -87,6 +98,8 @@ std::uint64_t copy(const tenants::Status& tenant, bool may_stop, int fd, const s
   packer.add_tree(root, live);
   if (hold) {
     hold->require_unbroken();
+  } else {
+    require_same_launcher(tenant, root);
   }
   if (const std::vector<std::string>& torn = packer.torn_files(); !torn.empty()) {
     log::write(log::Level::warn,
@@ -117,8 +130,11 @@ bool is_directory(const std::string& path) {
 void back_up(const tenants::Status& tenant, const BackupOptions& options) try {
   log::set_tenant(tenant.name);
   const std::time_t began = std::time(nullptr);
-  const std::string name =
-      is_directory(options.to) ? next_backup_path(options.to, tenant.name).native() : options.to;
+  std::string name = options.to;
+  if (is_directory(options.to)) {
+    remove_abandoned_drafts(options.to, tenant.name);
+    name = next_backup_path(options.to, tenant.name);
+  }
   // Before the workload is stopped for nothing.
   std::optional<PartialFile> draft;
   if (name != "-") {

@@ -82,7 +82,8 @@ class Creation {
         file_(std::move(file)),
         data_dir_(std::move(data_dir)),
         new_folders_(missing_folders(data_dir_)),
-        had_data_dir_(new_folders_.empty()) {
+        had_data_dir_(new_folders_.empty()),
+        prior_entries_(had_data_dir_ ? sys::Dir::open(data_dir_).list() : std::vector<std::string>{}) {
     std::ranges::move(missing_folders(file_.parent_path()), std::back_inserter(new_folders_));
   }
 
@@ -105,7 +106,8 @@ class Creation {
 
   void start(const Meanwhile& meanwhile) {
     std::vector<Outcome> outcomes = ask_ups({message::Reconfigure::Kind::start, name_}, meanwhile);
-    if (outcomes.empty() && has_unit(name_)) {
+    if (outcomes.empty() && file_.parent_path() == sys::real_path(tenants::default_config_dir) &&
+        has_unit(name_)) {
       uses_unit_ = true;
       run_systemctl({"enable"}, name_);
       outcomes.push_back(start_unit(name_, meanwhile));
@@ -150,7 +152,7 @@ class Creation {
                                                            : std::nullopt) {
       tenants::Status tenant = tenants::Status::of(identity.value_or(tenants::Identity{}), data_dir_);
       tenant.name = name_;
-      delete_tenant(tenant, std::move(*locked), had_data_dir_);
+      delete_tenant(tenant, std::move(*locked), had_data_dir_, prior_entries_);
       if (had_data_dir_) {
         sys::Dir::open(data_dir_).remove_tree(std::string(tenants::state_folder));
       }
@@ -162,6 +164,7 @@ class Creation {
   sys::Path data_dir_;
   std::vector<sys::Path> new_folders_;
   bool had_data_dir_;
+  std::vector<std::string> prior_entries_;  // lost+found
   bool has_file_ = false;
   bool uses_unit_ = false;
 };
@@ -177,7 +180,9 @@ int create(const CreateOptions& options, const std::vector<std::string>& command
       sys::real_path(options.directory.value_or(std::string(tenants::default_config_dir))) / (name + ".toml");
   const std::string text = file_text(options, command);
   const tenants::Config config = tenants::parse_config(text, file);
-  const tenants::Host host = tenants::Host::observe().for_many();
+  tenants::Host host = tenants::Host::observe().for_many();
+  // sudo may have taken /usr/local/bin out of ours.
+  host.environment["PATH"] = path_of_units;
   const sys::Path data_dir = tenants::choose_data_dir(config, host);
   require_unused(name, file, data_dir);
   const tenants::DryRun tenant = tenants::dry_run(config, host, {data_dir});

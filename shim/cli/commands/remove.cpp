@@ -4,6 +4,7 @@
 
 #include "shim/cli/commands/commands.h"
 #include "shim/cli/removal.h"
+#include "shim/cli/sole_use.h"
 #include "shim/runtime/log.h"
 #include "sys/files.h"
 #include "sys/text.h"
@@ -76,7 +77,7 @@ int remove(const RemoveOptions& options) {
                      "name its directory with --data-dir");
   }
   tenants::require_no_neighbour_within(tenant.data_dir);
-  tenants::require_no_foreign_user(tenant.data_dir);
+  require_sole_use(tenant.name, tenant.data_dir);
   if (!options.yes) {
     confirm(tenant, !entries_to_keep(*data_dir).empty());
   }

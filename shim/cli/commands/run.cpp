@@ -56,7 +56,7 @@ ConfigSource source_from_flags(const RunOptions& options, const std::vector<std:
 }
 
 // A launcher that was killed during a backup's freeze leaves its tenant frozen on cgroup v1, with its locks.
-void require_sole_use(const tenants::Reservation& reservation, const cgroups::Home& home) {
+void require_data_free(const tenants::Reservation& reservation, const cgroups::Home& home) {
   if (reservation.record && reservation.requirements.is_kubernetes && home.mode() != cgroups::Mode::v2) {
     cgroups::sweep(home, reservation.name);
   }
@@ -84,7 +84,7 @@ Ending launch(ConfigSource source, const tenants::Config& config, const tenants:
   }
   const tenants::DryRun tenant = tenants::dry_run(config, host, state->stored);
   preflight(tenant, home, host);
-  require_sole_use(tenant.reservation, home);
+  require_data_free(tenant.reservation, home);
   if (const auto& refusal = tenant.reservation.refusal) {
     throw refusal->error();
   }

@@ -51,16 +51,25 @@ Json network_of(const tenants::DryRun& tenant) {
       {"dns", texts(tenant.spec.network.resolvers)},
       {"mtu", tenants::or_null(tenant.spec.network.mtu)},
       {"allow_node_ports", tenant.spec.network.allow_node_ports},
+      {"max_connections", tenants::or_null(tenant.spec.network.max_connections)},
       {"deny", texts(tenant.spec.network.deny)}};
 }
 
-Json resources_of(const cgroups::Limits& limits) {
+Json resources_of(const tenants::Config& config) {
+  const cgroups::Limits& limits = config.resources;
+  const cgroups::IoLimits io = limits.io_max.value_or(cgroups::IoLimits{});
   return {{"memory", tenants::text_or_null(limits.memory)},
           {"memory_reserved", tenants::text_or_null(limits.memory_reserved)},
           {"swap", tenants::text_or_null(limits.swap)},
           {"cpu", tenants::text_or_null(limits.cpu)},
           {"cpu_weight", tenants::or_null(limits.cpu_weight)},
           {"io_weight", tenants::or_null(limits.io_weight)},
+          {"io_max",
+           {{"read_bytes", tenants::or_null(io.read_bytes)},
+            {"write_bytes", tenants::or_null(io.write_bytes)},
+            {"read_iops", tenants::or_null(io.read_operations)},
+            {"write_iops", tenants::or_null(io.write_operations)}}},
+          {"disk", tenants::text_or_null(config.disk_limit)},
           {"cpuset", tenants::text_or_null(limits.cpuset)},
           {"pids", tenants::or_null(limits.pids)}};
 }
@@ -128,7 +137,7 @@ Json report(const tenants::DryRun& tenant) {
               {"env", variables},
               {"storage", storage_of(tenant.spec.mounts)},
               {"network", network_of(tenant)},
-              {"resources", resources_of(tenant.config.resources)},
+              {"resources", resources_of(tenant.config)},
               {"health", health_of(tenant)},
               {"lifecycle", lifecycle_of(tenant)},
               {"gate", gate_of(tenant)},

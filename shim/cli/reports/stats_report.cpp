@@ -45,7 +45,16 @@ Json fields_of(const TenantStats& tenant) {
           {"memory_working_set_bytes", count("memory_working_set_bytes")},
           {"memory_limit_bytes", count("memory_limit_bytes")},
           {"oom_kills", count("oom_kills_total")},
-          {"disk_bytes", tenant.disk ? Json(tenant.disk->count) : Json()},
+          {"disk_bytes",
+           tenant.disk && count("disk_bytes").is_null() ? Json(tenant.disk->count) : count("disk_bytes")},
+          {"disk_limit_bytes", count("disk_limit_bytes")},
+          {"io_limits",
+           {{"read_bytes", count("io_read_limit_bytes_per_second")},
+            {"write_bytes", count("io_write_limit_bytes_per_second")},
+            {"read_iops", count("io_read_limit_operations_per_second")},
+            {"write_iops", count("io_write_limit_operations_per_second")}}},
+          {"connections_limit", count("connections_limit")},
+          {"connections_limit_drops", count("connections_limit_drops_total")},
           {"pids", count("pids")},
           {"pids_limit", count("pids_limit")},
           {"pids_limit_hits", count("pids_limit_hits_total")},
@@ -84,7 +93,7 @@ std::string stats_as_table(std::span<const TenantStats> tenants) {
                usage_cell(fields.at("cpu_cores"), fields.at("cpu_limit_cores"), cores),
                usage_cell(fields.at("cpu_throttled_ratio"), {}, share),
                usage_cell(fields.at("memory_bytes"), fields.at("memory_limit_bytes"), size_cell),
-               usage_cell(fields.at("disk_bytes"), {}, size_cell),
+               usage_cell(fields.at("disk_bytes"), fields.at("disk_limit_bytes"), size_cell),
                usage_cell(fields.at("pids"), fields.at("pids_limit"), whole)});
   }
   return table.render();

@@ -95,7 +95,11 @@ Verdict check_conntrack(const Subject& subject) {
     return not_checked("nf_conntrack is not loaded yet",
                        "on the node, run `modprobe nf_conntrack`, and ask again");
   }
-  return judge_sysctl(subject, setting, need(subject, &Allowance::connections, *in_use));
+  const std::uint64_t of_tenants = total(subject, [](const tenants::DryRun& tenant) -> std::uint64_t {
+    const auto& limit = tenant.config.network.max_connections;
+    return limit ? *limit : needs_of(tenant).allowance.connections;
+  });
+  return judge_sysctl(subject, setting, std::max(node_allowance.connections, *in_use) + of_tenants);
 }
 
 Verdict check_neighbours(const Subject& subject) {

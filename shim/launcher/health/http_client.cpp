@@ -8,6 +8,7 @@
 #include <boost/beast/http/string_body.hpp>
 
 #include "netns/kernel/socket.h"
+#include "sys/openssl.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -26,16 +27,16 @@ void require(bool succeeded, std::string_view action) {
   if (succeeded) {
     return;
   }
-  const unsigned long code = ERR_peek_error();
+  const unsigned long code = OPENSSL(ERR_peek_error)();
   const char* const reason =
-      ERR_SYSTEM_ERROR(code) ? std::strerror(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
+      ERR_SYSTEM_ERROR(code) ? std::strerror(ERR_GET_REASON(code)) : OPENSSL(ERR_reason_error_string)(code);
   throw sys::Error(
       fmt::format("cannot {}: {}", action, reason != nullptr ? reason : "the connection was closed"));
 }
 
 void read_more(BIO* stream, std::string& received) {
   std::array<char, 4096> block{};
-  const int count = BIO_read(stream, block.data(), block.size());
+  const int count = OPENSSL(BIO_read)(stream, block.data(), block.size());
   require(count > 0, "read the answer");
   received.append(block.data(), static_cast<std::size_t>(count));
 }
@@ -72,33 +73,34 @@ std::string read_final_head(BIO* stream) {
 }
 
 void start_tls(Stream& stream, const tenants::Check& check) {
-  // The image's openssl.cnf is for the image's own OpenSSL.
-  require(OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr) == 1, "set up TLS");
-  const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  require(OPENSSL(OPENSSL_init_ssl)(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr) == 1, "set up TLS");
+  const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context(
+      OPENSSL(SSL_CTX_new)(OPENSSL(TLS_client_method)()), OPENSSL(SSL_CTX_free));
   require(context != nullptr, "set up TLS");
   // Or OpenSSL would ask the terminal for the password of an encrypted key.
-  SSL_CTX_set_default_passwd_cb(context.get(), [](char*, int, int, void*) { return -1; });
+  OPENSSL(SSL_CTX_set_default_passwd_cb)(context.get(), [](char*, int, int, void*) { return -1; });
   if (check.ca_file) {
-    require(SSL_CTX_load_verify_file(context.get(), check.ca_file->c_str()) == 1,
+    require(OPENSSL(SSL_CTX_load_verify_file)(context.get(), check.ca_file->c_str()) == 1,
             fmt::format("read {}", *check.ca_file));
-    SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+    OPENSSL(SSL_CTX_set_verify)(context.get(), SSL_VERIFY_PEER, nullptr);
   }
   if (check.cert_file && check.key_file) {
-    require(SSL_CTX_use_certificate_chain_file(context.get(), check.cert_file->c_str()) == 1,
+    require(OPENSSL(SSL_CTX_use_certificate_chain_file)(context.get(), check.cert_file->c_str()) == 1,
             fmt::format("read {}", *check.cert_file));
-    require(SSL_CTX_use_PrivateKey_file(context.get(), check.key_file->c_str(), SSL_FILETYPE_PEM) == 1,
-            fmt::format("use {}", *check.key_file));
+    require(
+        OPENSSL(SSL_CTX_use_PrivateKey_file)(context.get(), check.key_file->c_str(), SSL_FILETYPE_PEM) == 1,
+        fmt::format("use {}", *check.key_file));
   }
-  BIO* const tls = BIO_new_ssl(context.get(), 1);
+  BIO* const tls = OPENSSL(BIO_new_ssl)(context.get(), 1);
   require(tls != nullptr, "set up TLS");
-  stream.reset(BIO_push(tls, stream.release()));
+  stream.reset(OPENSSL(BIO_push)(tls, stream.release()));
   SSL* session = nullptr;
-  BIO_get_ssl(tls, &session);
-  require(SSL_set1_host(session, check.host.c_str()) == 1, "set up TLS");
-  const bool shook_hands = BIO_do_handshake(tls) == 1;
-  if (const long verdict = SSL_get_verify_result(session); check.ca_file && verdict != X509_V_OK) {
-    throw sys::Error(
-        fmt::format("the server's certificate is refused: {}", X509_verify_cert_error_string(verdict)));
+  OPENSSL(BIO_ctrl)(tls, BIO_C_GET_SSL, 0, &session);
+  require(OPENSSL(SSL_set1_host)(session, check.host.c_str()) == 1, "set up TLS");
+  const bool shook_hands = OPENSSL(BIO_ctrl)(tls, BIO_C_DO_STATE_MACHINE, 0, nullptr) == 1;
+  if (const long verdict = OPENSSL(SSL_get_verify_result)(session); check.ca_file && verdict != X509_V_OK) {
+    throw sys::Error(fmt::format("the server's certificate is refused: {}",
+                                 OPENSSL(X509_verify_cert_error_string)(verdict)));
   }
   require(shook_hands, "complete the TLS handshake");
 }
@@ -112,8 +114,8 @@ HttpClient::HttpClient(int socket, const tenants::Check& check)
   if (check.kind == tenants::Check::Kind::tcp) {
     return;
   }
-  ERR_clear_error();
-  stream_.reset(BIO_new_socket(socket, BIO_NOCLOSE));
+  OPENSSL(ERR_clear_error)();
+  stream_ = {OPENSSL(BIO_new_socket)(socket, BIO_NOCLOSE), OPENSSL(BIO_free_all)};
   require(stream_ != nullptr, "use the socket");
   if (check.kind == tenants::Check::Kind::https) {
     start_tls(stream_, check);
@@ -144,7 +146,7 @@ HttpAnswer HttpClient::exchange(std::string_view method, std::string_view target
                                 std::string_view body, bool reads_body) {
   const std::string request = fmt::format("{} {} HTTP/1.1\r\nHost: {}\r\nUser-Agent: ranchshim\r\n{}\r\n{}",
                                           method, target, host_, headers, body);
-  require(BIO_puts(stream_.get(), request.c_str()) > 0, "send the request");
+  require(OPENSSL(BIO_puts)(stream_.get(), request.c_str()) > 0, "send the request");
 
   http::response_parser<http::string_body> parser;
   parser.skip(!reads_body);

@@ -33,7 +33,7 @@ class HttpClient {
 
   int socket_;
   std::string host_;
-  std::unique_ptr<BIO, void (*)(BIO*)> stream_{nullptr, BIO_free_all};
+  std::unique_ptr<BIO, void (*)(BIO*)> stream_{nullptr, nullptr};
 };
 
 }  // namespace ranchshim::shim

@@ -10,6 +10,7 @@
 #include "shim/launcher/health/request.h"
 #include "sys/file_rights.h"
 #include "sys/files.h"
+#include "sys/openssl.h"
 
 namespace ranchshim::shim {
 namespace {
@@ -68,6 +69,9 @@ void Probe::start_request(sys::Loop& loop, const Sandbox& sandbox, const tenants
   const sys::Fd socket =
       sandbox.network().open_socket(check.peer.address.is_v6 ? AF_INET6 : AF_INET, SOCK_STREAM);
   if (!requester_) {
+    if (check.kind != tenants::Check::Kind::tcp) {
+      sys::load_openssl();
+    }
     requester_.emplace(
         loop, [&, tenant_root = std::optional<sys::FileUser>()](std::span<const sys::Fd> sockets) mutable {
           if (!tenant_root) {

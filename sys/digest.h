@@ -4,12 +4,11 @@
 #include <openssl/types.h>
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 
-namespace ranchshim::tenants {
+namespace ranchshim::sys {
 
 class Digest {
  public:
@@ -23,7 +22,4 @@ class Digest {
   std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context_;
 };
 
-// Hands over what a hole of that length reads as, in pieces.
-void for_zeros(std::uint64_t length, const std::function<void(std::string_view)>& take);
-
-}  // namespace ranchshim::tenants
+}  // namespace ranchshim::sys

@@ -1,0 +1,111 @@
+"""Tenants of one k3s share the programs that it extracts. The k3s here is a stand-in that only extracts."""
+
+import json
+import os
+
+import pytest
+
+from support import places
+from support.backups import ARCHIVE, DATA
+from support.waiting import wait_for
+
+pytestmark = pytest.mark.heavy
+
+STORE = "/var/lib/ranchshim/.programs"
+PROGRAMS = "/var/lib/rancher/k3s/data"
+K3S = "command = ['k3s', 'server']\nhealth.check = false\n"
+
+
+def install(node, release=0):
+    program = (places.BUILD / "tests/extracting-k3s").read_bytes() + bytes(release)
+    node.write("/usr/local/bin/.k3s", "", 0o755)
+    node.path("/usr/local/bin/.k3s").write_bytes(program)
+    node.run("mv", "/usr/local/bin/.k3s", "/usr/local/bin/k3s")
+    return len(program)
+
+
+def start(node, name="acme", toml=""):
+    tenant = node.tenant(name, K3S + toml, None).start().wait_ready()
+    tenant.launcher.wait_output("serving")
+    return tenant
+
+
+def inode(tenant):
+    return tenant.sh(f"stat -Lc %d:%i {PROGRAMS}/current/bin/cni")
+
+
+def stored(node):
+    return sorted(os.listdir(node.path(STORE))) if node.path(STORE).exists() else []
+
+
+@pytest.mark.parametrize(
+    "mode",
+    ["", "storage.root = 'overlay'", pytest.param("security.user_namespace = true", marks=pytest.mark.new_kernel)],
+    ids=["shared", "overlay", "user-namespace"],
+)
+def test_tenants_of_one_k3s_run_one_copy_that_none_can_change(node, mode):
+    install(node)
+    acme, globex = start(node, toml=mode), start(node, "globex")
+    text = globex.sh(f"cat {PROGRAMS}/cni/bridge")
+
+    for harm in ("echo x >bin/cni", "rm bin/cni", "touch bin/new", "chmod 0 bin/cni"):
+        assert acme.exec("sh", "-c", f"cd {PROGRAMS}/current && {harm}", check=False).returncode != 0
+
+    assert inode(acme) == inode(globex) and len(stored(node)) == 1
+    assert acme.sh(f"cat {PROGRAMS}/cni/bridge") == text and not text.endswith(" by 0\n")
+    assert json.loads(node.run("ranchshim", "list", "--json").stdout)[-1]["name"] == "globex"
+
+
+def test_the_volume_starts_without_ranchshim_and_keeps_the_users_plugins(node):
+    size = install(node)
+    tenant = start(node)
+    tenant.sh(f"echo mine >{PROGRAMS}/cni/calico")
+    node.run("ranchshim", "backup", "--to", ARCHIVE)
+    node.run("ranchshim", "restore", "copy", "--from", ARCHIVE)
+    tenant.stop()
+
+    for volume in (DATA, "/var/lib/ranchshim/copy"):
+        stock = f"mount --bind {volume} /var/lib/rancher; k3s ctr; cd {PROGRAMS}; cat current/bin/cni cni/*"
+        assert node.run("unshare", "--mount", "sh", "-ec", stock).stdout == f"{size} by 0\n" * 2 + "mine\n"
+
+
+def test_a_tenants_own_copy_stays_in_use_and_never_reaches_the_store(node):
+    install(node)
+    acme = start(node, toml="kubernetes.share_programs = false")
+    acme.sh(f"echo changed >{PROGRAMS}/current/bin/cni")
+    acme.stop()
+    assert stored(node) == []
+
+    acme, globex = start(node), start(node, "globex")
+
+    assert acme.sh(f"cat {PROGRAMS}/cni/bridge") == "changed\n" != globex.sh(f"cat {PROGRAMS}/cni/bridge")
+    acme.stop()
+    assert inode(start(node, toml="kubernetes.share_programs = true")) == inode(globex)
+
+
+def test_an_upgrade_in_place_gets_the_new_programs_and_unused_ones_are_cleaned(node):
+    old = install(node)
+    acme, globex = start(node), start(node, "globex")
+    new = install(node, 1)
+
+    assert "in place" in node.run("ranchshim", "restart", "acme").stderr
+
+    wait_for(lambda: acme.output.count("serving") == 2)
+    assert [each.sh(f"cat {PROGRAMS}/cni/bridge").split()[0] for each in (acme, globex)] == [str(new), str(old)]
+    node.sh(f"touch -d '1 hour ago' {STORE}/*")
+    globex.stop()
+    node.run("ranchshim", "remove", "globex", "--yes")
+    assert len(stored(node)) == 2, "the pods of acme may still run the old programs"
+    acme.stop()
+    node.run("ranchshim", "remove", "acme", "--yes")
+    assert stored(node) == []
+
+
+def test_a_store_that_cannot_be_written_costs_only_the_sharing(node):
+    size = install(node)
+    node.sh(f"mkdir -p {STORE}; mount -t tmpfs -o ro tmpfs {STORE}")
+
+    tenant = start(node)
+
+    assert "cannot share the programs" in tenant.output
+    assert tenant.sh(f"cat {PROGRAMS}/cni/bridge") == f"{size} by 0\n"
