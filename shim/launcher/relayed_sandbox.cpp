@@ -88,6 +88,10 @@ bool RelayedSandbox::needs_first_quota(const tenants::RunSpec& next) const {
 
 void RelayedSandbox::set_other_limits(const tenants::RunSpec& spec) const {
   sandbox_.network().set_max_connections(spec.network.max_connections);
+  set_disk_limit(spec);
+}
+
+void RelayedSandbox::set_disk_limit(const tenants::RunSpec& spec) const {
   if (const auto project = spec.mounts.disk_limit || spec_.mounts.disk_limit
                                ? tenants::find_project(data_dir_)
                                : std::nullopt) {

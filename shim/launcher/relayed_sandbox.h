@@ -31,6 +31,8 @@ class RelayedSandbox {
 
   // Takes the limits, the health checks and the stop timeout from `wanted`. On a failure nothing has changed.
   void update(const tenants::RunSpec& wanted);
+  // Once the workload has started: until then a full tenant has a little more room.
+  void enforce_disk_limit() const { set_disk_limit(spec_); }
   // An empty list is taken for a file that is being rewritten.
   void use_resolvers(const std::vector<netns::IpAddress>& resolvers);
 
@@ -43,6 +45,7 @@ class RelayedSandbox {
   [[nodiscard]] bool lacks_room(const cgroups::Limits& limits) const;
   [[nodiscard]] bool needs_first_quota(const tenants::RunSpec& next) const;
   void set_other_limits(const tenants::RunSpec& spec) const;
+  void set_disk_limit(const tenants::RunSpec& spec) const;
 
   const cgroups::Home& home_;
   const sys::Dir& data_dir_;

@@ -125,6 +125,7 @@ void SupervisedRun::watch_health() {
 }
 
 void SupervisedRun::on_started() {
+  relayed_->enforce_disk_limit();
   listener_.on_started();
   if (ending_at_) {
     return;

@@ -235,6 +235,7 @@ void DataDir::prepare(const MountPlan& mounts) const try {
     root_.make_subdir(overlay_work(), 0700);
   }
   apply_disk_quota(root_, mounts.disk_limit);
+  leave_room_to_start(root_, mounts.disk_limit);
 } catch (const sys::Error& error) {
   rethrow_with_remedy(error);
 }

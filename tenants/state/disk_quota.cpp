@@ -125,6 +125,13 @@ void apply_disk_quota(const sys::Dir& root, std::optional<sys::Bytes> limit) {
   }
 }
 
+void leave_room_to_start(const sys::Dir& root, std::optional<sys::Bytes> limit) {
+  if (const auto project = limit ? find_project(root) : std::nullopt) {
+    const std::uint64_t needed = sys::read_quota(root, *project).used.count + sys::mebibytes(4).count;
+    sys::set_quota(root, *project, {std::max(limit->count, needed)});
+  }
+}
+
 void release_disk_quota(const sys::Dir& root) {
   const sys::ProjectId project = sys::project_of(root.fd());
   if (!is_our_project(project)) {

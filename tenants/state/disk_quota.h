@@ -22,4 +22,8 @@ void apply_disk_quota(const sys::Dir& root, std::optional<sys::Bytes> limit);
 // For a directory whose contents are about to be replaced or deleted. The next start makes the project anew.
 void release_disk_quota(const sys::Dir& root);
 
+// A full tenant needs a little room for its overlay and its mount points. The caller then sets the limit
+// again.
+void leave_room_to_start(const sys::Dir& root, std::optional<sys::Bytes> limit);
+
 }  // namespace ranchshim::tenants

@@ -13,7 +13,7 @@ from support.real.programs import Program, k3s_programs
 TENANTS = 6
 SETTLE_SECONDS, IDLE_SECONDS = 60, 60
 MIB = 1 << 20
-LIMIT = "resources.memory = '900Mi'\n"
+LIMIT = "network.port_range = 'auto'\nresources.memory = '900Mi'\n"
 CONTENDERS = {
     "Shared programs, and Go told of the limit": LIMIT,
     "Neither": LIMIT + "kubernetes.share_programs = false\nenv.GOGC = '100'",

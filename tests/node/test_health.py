@@ -209,18 +209,20 @@ def test_the_alert_rules_pass_promtool_and_name_only_metrics_that_exist(node):
 
 def test_slow_oversized_and_many_requests_stall_nothing_and_hold_nothing(node):
     tenant = node.tenant("acme", LISTEN).start().wait_ready()
-    descriptors = node.path(f"/proc/{tenant.status()['launcher_pid']}/fd")
-    usual = len(list(descriptors.iterdir()))
+
+    def connections():
+        return node.sh(f"ss -Htnp sport = :{PORT}").count("ranchshim")
+
     for _ in range(300):
         node.connect("127.0.0.1", PORT).send(b"GET /liv")
     assert probes(node) == (200, 200)
-    assert len(list(descriptors.iterdir())) <= usual + 65
+    assert 0 < connections() <= 64
     assert exchange(node, b"GET /livez HTTP/1.1\r\nX: " + b"x" * 9000)[0] == 431
     assert exchange(node, b"\0\1 not http\r\n\r\n")[0] == 400
     assert exchange(node, b"DELETE /livez HTTP/1.1\r\n\r\n")[0] == 405
     assert exchange(node, b"HEAD /livez?x HTTP/1.0\r\n\r\n") == (200, "")
     assert get(node, "/nope")[0] == 404
-    wait_for(lambda: len(list(descriptors.iterdir())) <= usual, "slow clients to be dropped")
+    wait_for(lambda: connections() == 0, "slow clients to be dropped")
     assert tenant.stop() == 143
 
 

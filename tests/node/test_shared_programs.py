@@ -13,7 +13,7 @@ pytestmark = pytest.mark.heavy
 
 STORE = "/var/lib/ranchshim/.programs"
 PROGRAMS = "/var/lib/rancher/k3s/data"
-K3S = "command = ['k3s', 'server']\nhealth.check = false\n"
+K3S = "command = ['k3s', 'server']\nnetwork.port_range = 'auto'\nhealth.check = false\n"
 
 
 def install(node, release=0):

@@ -123,16 +123,20 @@ def test_a_slow_stop_holds_up_only_the_starts_that_need_what_it_has(node, up):
         "range": "network.port_range = '20000-20029'",
         "port": "network.publish.web = { port = 80, host_port = 8080 }",
         "listen": "health.listen = '127.0.0.1:9465'",
-        "data": "storage.data_dir = '/srv/data/data'",
     }
-    slow = "\n".join([*holdings.values(), "lifecycle.stop_timeout = '1h'", shared_directory(node)])
-    up.add("slow", slow, UNTIL_RELEASED)
+    patient = "lifecycle.stop_timeout = '1h'\n" + shared_directory(node)
+    up.add("slow", "\n".join([*holdings.values(), patient]), UNTIL_RELEASED)
+    # Another's, since the address and the range go with the data.
+    holdings["data"] = "storage.data_dir = '/srv/data/data'"
+    up.add("slow-data", f"{holdings['data']}\n{patient}", UNTIL_RELEASED)
     up.add("killed", QUICK)
     up.start().wait_logs("slow", "armed")
+    up.wait_logs("slow-data", "armed")
 
     for name, line in holdings.items():
         up.add(name, line)
     up.delete("slow")
+    up.delete("slow-data")
     up.add("unrelated")
     assert up.reload()
 

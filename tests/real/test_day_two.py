@@ -115,7 +115,9 @@ def test_a_rancher_restarts_in_place_and_its_live_backup_keeps_logins_and_tokens
 
 
 def test_tenants_share_their_programs_and_the_volume_still_starts_with_its_own(node, k3s):
-    acme, globex = (K3s(node, k3s, name=name).start().wait_ready() for name in ("acme", "globex"))
+    acme, globex = (
+        K3s(node, k3s, "network.port_range = 'auto'", name=name).start().wait_ready() for name in ("acme", "globex")
+    )
     acme.run_pod("web")
 
     inodes = {each.tenant.sh("stat -Lc %d:%i /proc/$(pgrep -ox containerd)/exe") for each in (acme, globex)}

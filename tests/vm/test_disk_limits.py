@@ -95,5 +95,5 @@ def test_a_tenant_waits_at_its_io_limit_and_its_neighbour_does_not(limit, field)
         assert greedy.running and 0 < node.path(f"{DATA}/fill").stat().st_size < 16 * MIB
         shown = [value for name, value in metrics(node, acme).items() if name.startswith("io_write_limit")]
         assert shown == [stats(node)["io_limits"][field]] and shown[0] in (2, 64 << 10)
-        node.run("ranchshim", "update", "acme", f"--set=resources.io_max.{field}=1000000000")
+        node.run("ranchshim", "update", "acme", f"--set=resources.io_max.{field}=100000000")
         assert greedy.wait() == 0
