@@ -9,6 +9,7 @@ namespace {
 
 int work_and_report(const sys::Channel& launcher, const WorkerProcess::Work& work) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  ::prctl(PR_SET_NAME, "ranchshim-work");
   sys::close_other_fds({launcher.fd()});
   while (const auto order = receive(launcher)) {
     try {

@@ -195,7 +195,7 @@ def test_dangerous_places_are_refused(node):
     before = picture(node.path(DATA))
     assert "inside the data directory" in refused(node, "backup", "--to", f"{DATA}/new")
     assert "not a regular file" in refused(node, "backup", "--to", "/srv/fifo")
-    assert "names no file" in refused(node, "backup", "--to", "/srv/")
+    assert "names no file" in refused(node, "backup", "--to", "/srv/missing/")
     assert "move the backup out" in refused(node, "restore", "--from", f"{DATA}/inside", "--replace")
     assert "belongs to the system" in refused(node, "restore", "--from", ARCHIVE, "--data-dir", "/var/log", "--replace")
     assert "inside another tenant's" in refused(node, "restore", "b", "--from", ARCHIVE, "--data-dir", f"{DATA}/b")

@@ -38,7 +38,7 @@ def test_every_command_has_help_with_examples(node):
 def test_misuse_is_2_and_failure_is_1_but_both_are_125_for_run_and_exec(node):
     for arguments, status, message in [
         ([], 2, "no command"),
-        (["stauts"], 2, 'did you mean "status"'),
+        (["statuss"], 2, 'did you mean "status"'),
         (["list", "--nope"], 2, "--nope"),
         (["list", "--", "x"], 2, "takes nothing"),
         (["check"], 2, "PATH"),

@@ -86,7 +86,7 @@ def test_the_files_stay_under_the_cap_and_hold_the_newest_lines_without_a_gap(no
     kept = numbers(up.logs("acme"))
     assert kept[1:] == list(range(100002 - len(kept), 100001))
     sizes = [file.stat().st_size for file in node.path(FOLDER).iterdir()]
-    assert len(sizes) == 4
+    assert len([file for file in node.path(FOLDER).iterdir() if file.suffix != ".times"]) == 4
     assert 40 * 1024 < sum(sizes) <= 64 * 1024
 
 

@@ -1,11 +1,13 @@
 """Connections through the launcher's relay behave as those that the kernel forwards."""
 
 import random
+import os
 import resource
 import select
 import socket
 import struct
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -54,7 +56,12 @@ def many_files():
 
 
 def count_sockets(tenant):
-    return sum(fd.is_socket() for fd in Path(f"/proc/{tenant.launcher.pid}/fd").iterdir())
+    """Those of TCP and UDP, in any namespace."""
+    protocols = []
+    for fd in Path(f"/proc/{tenant.launcher.pid}/fd").iterdir():
+        with suppress(OSError):  # it is no socket, or has been closed
+            protocols.append(os.getxattr(fd, "system.sockprotoname"))
+    return sum(name.startswith((b"TCP", b"UDP")) for name in protocols)
 
 
 def reset(connection):

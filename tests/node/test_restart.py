@@ -225,8 +225,8 @@ def test_pods_that_wait_for_their_server_are_stopped_in_order(node, ending):
     assert not pod(node) and node.path(f"{DATA}/pod").read_text() == "started\ntold\n"
 
 
-def upgrade_case(node):
-    tenant = start(node, version="1.20.5")
+def upgrade_case(node, toml=""):
+    tenant = start(node, toml, "1.20.5")
     node.write(f"{DATA}/k3s/server/tls/server-ca.crt", "")
     return tenant
 
@@ -291,22 +291,22 @@ def test_a_recent_rancher_does_not_adopt_a_volume_that_2_5_wrote(node):
 
 
 def test_a_version_query_that_fails_lets_no_downgrade_through(node):
-    tenant = start(node, RESTARTS)
+    tenant = upgrade_case(node, RESTARTS)
     node.sh("sed -i '1a [ ! -e /var/lib/rancher/mute ] || { rm /var/lib/rancher/mute; exit 1; }' /usr/local/bin/k3s")
     node.write(f"{DATA}/mute", "")
     crash(node)
     wait_state(tenant, "ready", restarts=2)
-    fake_node.install(node, "1.20.5")
+    fake_node.install(node, "1.19.9")
 
-    assert "downgrade" in refused(node, "restart")
+    assert "is older than" in refused(node, "restart")
 
 
 def test_a_downgrade_under_an_overlay_is_refused_while_the_tenant_still_runs(node):
-    start(node, "storage.root = 'overlay'")
+    upgrade_case(node, "storage.root = 'overlay'")
     pods = pod(node)
-    fake_node.install(node, "1.20.5")
+    fake_node.install(node, "1.19.9")
 
-    assert "downgrade" in refused(node, "restart", "--fresh")
+    assert "is older than" in refused(node, "restart", "--fresh")
 
     assert pod(node) == pods and len(starts(node)) == 1
 

@@ -123,7 +123,7 @@ def given(tenant):
 
 @pytest.mark.parametrize("versions", [["1.18.8", "1.21.2", "1.21.2"], ["1.21.2", "1.21.2"]])
 def test_a_cluster_that_ran_without_its_ranges_keeps_its_own_through_an_upgrade(node, versions):
-    toml = f"{RANGES}kubernetes.config.node-name = 'renamed'"
+    toml = f"{RANGES}kubernetes.allow_version = '1.21'\nkubernetes.config.node-name = 'renamed'"
     leave_cluster_of_an_older_release(node, toml)
     for version in versions:
         tenant = started(k3s(node, version, toml))
@@ -146,7 +146,8 @@ def test_a_config_yaml_that_1_18_ignored_does_not_change_the_cluster_at_the_upgr
     assert "--kube-scheduler-arg=leader-elect=false" in arguments_of(old)
     old.stop()
     node.write(AUTHORITY, "")
-    assert generated_settings(started(k3s(node, "1.21.2", OWN_FILE)), DROP_IN)["service-cidr"] == "10.43.0.0/16"
+    upgraded = started(k3s(node, "1.21.2", "kubernetes.allow_version = '1.21'\n" + OWN_FILE))
+    assert generated_settings(upgraded, DROP_IN)["service-cidr"] == "10.43.0.0/16"
 
 
 def test_ranges_that_are_no_longer_named_stay_as_they_were(node):

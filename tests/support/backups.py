@@ -56,8 +56,8 @@ def _describe(path: Path, first_name: str) -> dict[str, object]:
 
 
 def picture(top: Path, without: tuple[str, ...] = ()) -> dict[str, dict[str, object]]:
-    """All that the kernel says of a data directory, but for its lock and what each start remakes."""
-    left_out = {".ranchshim/lock", ".ranchshim/scratch", ".ranchshim/private/var/log", *without}
+    """All that the kernel says of a data directory, but for its lock, the time of its last backup and what each start remakes."""
+    left_out = {*(f".ranchshim/{name}" for name in ("lock", "last-backup", "scratch", "private/var/log")), *without}
     first_names: dict[int, str] = {}
     found = {}
 

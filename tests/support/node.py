@@ -120,9 +120,11 @@ class Node(Machine):
         for pid in sorted(filter(str.isdigit, os.listdir(proc)), key=int):
             try:
                 command_line = (proc / pid / "cmdline").read_text(errors="replace")
+                # A launcher's workers come and go by themselves.
+                is_worker = (proc / pid / "comm").read_bytes() == b"ranchshim-work\n"
             except (FileNotFoundError, ProcessLookupError):
                 continue
-            if command_line:
+            if command_line and not is_worker:
                 found.append(f"{pid} {command_line}".replace("\0", " ").strip())
         return found
 
