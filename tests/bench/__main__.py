@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import backup, density, launch, outage, promptness, traffic
+from bench import backup, density, go_memory, launch, outage, promptness, traffic
 from support import cgroups, kube, places
 
 
@@ -36,6 +36,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "kubernetes": node_ready,
     "outage": outage.of_operations,
     "density": density.of_idle_tenants,
+    "go-memory": go_memory.under_load,
     "noisy-disk": lambda: in_vm("v2", "-m", "bench.noisy_disk"),
 }
 
