@@ -62,8 +62,8 @@ ranchshim_exe = executable(
 backup_exe = executable(
   'ranchshim-backup',
   backup_main,
-  dependencies: [shim_dep, backup_dep, openssl_dep],
-  override_options: ['b_asneeded=false'],
+  dependencies: [shim_dep, backup_dep],
+  link_args: ['-Wl,--push-state,--no-as-needed', '-lssl', '-lcrypto', '-Wl,--pop-state'],
   install: true,
 )
 

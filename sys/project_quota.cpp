@@ -53,7 +53,9 @@ ProjectQuota read_quota(const Dir& dir, ProjectId project) {
 void set_quota(const Dir& dir, ProjectId project, Bytes limit) {
   if_dqblk quota{};
   quota.dqb_bhardlimit = (limit.count + QIF_DQBLKSIZE - 1) / QIF_DQBLKSIZE;
-  quota.dqb_valid = QIF_BLIMITS;
+  // As many files as mkfs.ext4 would allow on a disk of that size. An empty one takes no space.
+  quota.dqb_ihardlimit = limit.count / 16384;
+  quota.dqb_valid = QIF_LIMITS;
   check(control_quota(dir, Q_SETQUOTA, project, &quota), "set the quota of {}", dir.path());
 }
 

@@ -62,6 +62,7 @@ tenants_lib = static_library(
   'rootfs/workload.cpp',
   'spec/conflicts.cpp',
   'spec/container_volumes.cpp',
+  'spec/disk_limits.cpp',
   'spec/dry_run.cpp',
   'spec/fleet.cpp',
   'spec/generated.cpp',

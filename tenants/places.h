@@ -12,6 +12,8 @@ inline constexpr std::string_view default_data_parent = "/var/lib/ranchshim";
 inline constexpr std::string_view default_runtime_dir = "/run/ranchshim";
 // The programs that k3s extracts, once for all tenants. No tenant's name begins with a dot.
 inline constexpr std::string_view program_store = "/var/lib/ranchshim/.programs";
+// Apart from the store, since a tenant can lock whatever it sees.
+inline constexpr std::string_view program_locks = "/var/lib/ranchshim/.program-locks";
 // Where the unit reads tenant files, and `create` writes them.
 inline constexpr std::string_view default_config_dir = "/etc/ranchshim";
 inline constexpr std::string_view default_name = "default";

@@ -87,6 +87,10 @@ Rule& Rule::was_dnated() {
   return load_conntrack(NFT_CT_STATUS).has_any_of(IPS_DST_NAT);
 }
 
+Rule& Rule::is_unconfirmed() {
+  return load_conntrack(NFT_CT_STATUS).mask(IPS_CONFIRMED).compare(NFT_CMP_EQ, bytes_of(std::uint32_t{0}));
+}
+
 Rule& Rule::connections_over(std::uint32_t count) {
   return expression("connlimit", [&] {
     message_.put(NFTA_CONNLIMIT_COUNT, count).put(NFTA_CONNLIMIT_FLAGS, NFT_CONNLIMIT_F_INV);

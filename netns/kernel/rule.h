@@ -25,6 +25,7 @@ class Rule {
   Rule& established_or_related();
   Rule& invalid_or_untracked();
   Rule& was_dnated();
+  Rule& is_unconfirmed();  // the packet would make its connection's entry
   // Of the connections that have come through this rule and are still open.
   Rule& connections_over(std::uint32_t count);
   Rule& counter();

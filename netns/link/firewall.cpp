@@ -115,7 +115,8 @@ std::vector<Chain> firewall_chains(const Claims& claims, const NetworkSettings& 
 // A packet that is dropped here never gets its entry in the node's conntrack table.
 Chain connection_limit_chain(std::optional<std::uint32_t> most) {
   return {limit_chain, std::nullopt,
-          most ? std::vector{Rule().connections_over(*most).counter().drop()} : std::vector<Rule>{}};
+          most ? std::vector{Rule().is_unconfirmed().connections_over(*most).counter().drop()}
+               : std::vector<Rule>{}};
 }
 
 bool misses_tenant(const TrackedFlow& flow, const Claims& claims) {

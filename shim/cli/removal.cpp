@@ -38,13 +38,17 @@ void delete_tenant(const tenants::Status& tenant, tenants::DataDir data_dir, boo
   netns::sweep(tenant.address);
   std::move(data_dir).destroy(keep_directory, kept);
   tenants::forget_tenant(tenant.name, tenant.data_dir);
-  clean_program_store();
   if (tenants::noted_location(tenant.name) == tenant.data_dir) {
     tenants::forget_location(tenant.name);
   }
   log::info("removed {}{}", kept.empty() ? "" : "its data from ", tenant.data_dir);
   for (const std::string& name : kept) {
     log::info("kept {}, which ranchshim did not make", tenant.data_dir / name);
+  }
+  try {
+    clean_program_store();
+  } catch (const sys::Error& error) {
+    log::warn(error);
   }
 }
 

@@ -5,6 +5,14 @@
 #include "tenants/state/exit_status.h"
 
 namespace ranchshim::shim {
+namespace {
+
+// The shipped unit takes 143 for a success, and 125 to 127 for refusals.
+bool is_restarted_by_unit(int status) {
+  return status != 0 && status != 143 && (status < 125 || status > 127);
+}
+
+}  // namespace
 
 void Lifecycle::set_policy(const tenants::RestartPolicy& policy) {
   policy_ = policy;
@@ -49,7 +57,7 @@ bool Lifecycle::should_restart(const tenants::Exit& exit, bool had_started) cons
   // The policy is about the workload's exits, and this is the launcher's own trouble.
   const bool was_refused = !had_started && exit.status == tenants::exit_status::refused;
   if (policy_.leaves_first_start_to_systemd && policy_.restart == tenants::Restart::on_failure &&
-      !has_been_ready_ && had_started && exit.status != 0) {
+      !has_been_ready_ && had_started && is_restarted_by_unit(exit.status)) {
     return false;
   }
   return has_ever_started_ && (was_refused || policy_.restart == tenants::Restart::always ||

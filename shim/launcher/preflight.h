@@ -6,9 +6,6 @@
 
 namespace ranchshim::shim {
 
-// The part that a change of limits needs too.
-void require_enforceable_disk_limits(const tenants::Config& config, const sys::Path& data_dir);
-
 // Throws for the first thing that is missing.
 void preflight(const tenants::DryRun& tenant, const cgroups::Home& home, const tenants::Host& host);
 

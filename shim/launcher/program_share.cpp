@@ -12,11 +12,11 @@ constexpr sys::Duration longest_extraction = std::chrono::minutes(2);
 }  // namespace
 
 void ProgramShare::fetch(const std::optional<sys::Path>& k3s, bool keeps_pods, const sys::Callback& on_done) {
-  programs_.reset();
   if (!keeps_pods) {
     holds_.clear();
   }
   if (!k3s) {
+    programs_.reset();
     on_done();
     return;
   }
@@ -38,6 +38,7 @@ void ProgramShare::cancel() {
 void ProgramShare::finish(const std::string& key, std::optional<sys::Error> error,
                           const sys::Callback& on_done) {
   cancel();
+  programs_.reset();
   try {
     if (!error) {
       holds_[key] = hold_programs(key);

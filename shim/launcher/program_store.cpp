@@ -29,15 +29,24 @@ constexpr const char* draft_folder = ".draft";
 constexpr std::time_t seconds_until_held = 60;
 
 // One process at a time fills or cleans the store.
-sys::Dir lock_store() {
-  sys::Dir store = sys::Dir::open(tenants::program_store).subdir(".");
-  sys::check(TEMP_FAILURE_RETRY(::flock(store.fd(), LOCK_EX)), "lock {}", store.path());
-  return store;
+constexpr const char* store_lock = "store";
+
+// Nothing where `operation` has LOCK_NB, and another has the lock.
+std::optional<sys::Fd> lock(const std::string& name, int operation) {
+  sys::make_directories(tenants::program_locks, 0700);
+  sys::Fd file = sys::Dir::open(tenants::program_locks).open_file(name, O_RDONLY | O_CREAT, 0600);
+  const auto result = TEMP_FAILURE_RETRY(::flock(file.get(), operation));
+  if (result < 0 && errno == EWOULDBLOCK) {
+    return std::nullopt;
+  }
+  sys::check(result, "lock {}/{}", tenants::program_locks, name);
+  return file;
 }
 
 std::string digest_of(const sys::Fd& file) {
   sys::Digest digest;
   std::string block(std::size_t{1} << 20U, '\0');
+  ::lseek(file.get(), 0, SEEK_SET);
   while (const ssize_t size =
              sys::check(::read(file.get(), block.data(), block.size()), "read the k3s file")) {
     digest.add({block.data(), static_cast<std::size_t>(size)});
@@ -97,6 +106,9 @@ void extract(const sys::Fd& k3s, const sys::Dir& store, const std::string& key) 
     throw sys::Error(fmt::format("it exits with status {}: {}", status,
                                  sys::printable(sys::trim(sys::read_file(output.proc_path())))));
   }
+  if (digest_of(k3s) != key) {
+    throw sys::Error("its file is being rewritten");
+  }
   give_to_root(home);
   const sys::Path result = Extraction::result;
   static_cast<void>(tenants::describe_extraction(key, home.subdir(result)));
@@ -112,8 +124,9 @@ void remove_unused(const sys::Dir& store) {
   for (const std::string& key : store.list()) {
     const sys::Dir folder = store.subdir(key);
     if (std::abs(std::time(nullptr) - folder.stat(".").value().st_mtime) >= seconds_until_held &&
-        ::flock(folder.fd(), LOCK_EX | LOCK_NB) == 0) {
+        lock(key, LOCK_EX | LOCK_NB)) {
       sys::check(::renameat(store.fd(), key.c_str(), store.fd(), draft_folder), "remove {}", folder.path());
+      sys::Dir::open(tenants::program_locks).remove_tree(key);
       store.remove_tree(draft_folder);
     }
   }
@@ -122,10 +135,11 @@ void remove_unused(const sys::Dir& store) {
 }  // namespace
 
 std::string fill_program_store(const sys::Path& k3s) {
+  sys::make_directories(tenants::program_store, 0755);
   const sys::Fd file = sys::open_file(k3s, O_RDONLY | O_NONBLOCK);
   std::string key = digest_of(file);
-  sys::make_directories(tenants::program_store, 0755);
-  const sys::Dir store = lock_store();
+  const auto turn = lock(store_lock, LOCK_EX);
+  const sys::Dir store = sys::Dir::open(tenants::program_store);
   ::utimensat(store.fd(), key.c_str(), nullptr, 0);
   remove_unused(store);
   if (!store.stat(key)) {
@@ -142,14 +156,18 @@ std::string fill_program_store(const sys::Path& k3s) {
 }
 
 sys::Fd hold_programs(const std::string& key) {
-  sys::Fd folder = sys::Dir::open(tenants::program_store).open_file(key, O_RDONLY | O_DIRECTORY);
-  sys::check(::flock(folder.get(), LOCK_SH | LOCK_NB), "lock {}/{}", tenants::program_store, key);
-  return folder;
+  auto hold = lock(key, LOCK_SH | LOCK_NB);
+  if (!hold) {
+    throw sys::Error("they are just being deleted");
+  }
+  return std::move(*hold);
 }
 
 void clean_program_store() {
-  if (sys::stat_path(tenants::program_store)) {
-    remove_unused(lock_store());
+  // Whoever has the lock cleans too.
+  if (const auto turn =
+          sys::stat_path(tenants::program_store) ? lock(store_lock, LOCK_EX | LOCK_NB) : std::nullopt) {
+    remove_unused(sys::Dir::open(tenants::program_store));
   }
 }
 

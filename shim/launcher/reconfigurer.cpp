@@ -163,8 +163,9 @@ std::string Reconfigurer::effect_on_kubelet(std::span<const std::string> keys) c
     return key == "resources.memory" || key == "resources.cpu" || key == "resources.cpuset";
   });
   return changes_capacity && held_.reservation().requirements.runs_kubelet
-             ? fmt::format("kubelet offers pods the new capacity only after ranchshim restart {}",
-                           held_.reservation().name)
+             ? fmt::format(
+                   "kubelet offers pods the new capacity, and Go follows it, only after ranchshim restart {}",
+                   held_.reservation().name)
              : "";
 }
 

@@ -7,10 +7,10 @@
 
 #include "shim/launcher/control.h"
 #include "shim/launcher/gate/memory_room.h"
-#include "shim/launcher/preflight.h"
 #include "shim/runtime/log.h"
 #include "shim/runtime/notify.h"
 #include "tenants/spec/conflicts.h"
+#include "tenants/spec/disk_limits.h"
 #include "tenants/state/exit_status.h"
 
 namespace ranchshim::shim {
@@ -346,7 +346,7 @@ void Supervisor::read_signals() {
 
 void Supervisor::reconfigure(tenants::Config config) {
   held_.home().require_controllers(config.resources, {});
-  require_enforceable_disk_limits(config, reservation_.storage.data_dir);
+  tenants::require_enforceable_disk_limits(config, reservation_.storage.data_dir);
   const tenants::RunSpec wanted = tenants::specify(
       config, host_, reservation_, tenants::RunLimits::under(held_.home(), config.resources), version_);
   if (sandbox() != nullptr) {

@@ -35,7 +35,12 @@ void replace_mount(const std::string& type, const sys::Path& target) {
 
 // /run and /dev/shm are memory, which no quota covers.
 std::string size_option(std::optional<sys::Bytes> disk_limit) {
-  return disk_limit ? fmt::format(",size={}", std::max(disk_limit->count / 8, sys::mebibytes(16).count)) : "";
+  if (!disk_limit) {
+    return "";
+  }
+  // The kernel's default is half of the memory.
+  const auto usual = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) / 2 * ::sysconf(_SC_PAGESIZE));
+  return fmt::format(",size={}", std::min(std::max(disk_limit->count / 8, sys::mebibytes(16).count), usual));
 }
 
 void mount_staging() {
@@ -82,6 +87,7 @@ void make_symlinks(const std::map<sys::Path, sys::Path>& symlinks) {
     if (present == text || (!present && sys::stat_path(path))) {
       continue;
     }
+    sys::make_directories(path.parent_path(), 0755);
     ::unlink(path.c_str());
     sys::check(::symlink(text.c_str(), path.c_str()), "create {}", path);
   }

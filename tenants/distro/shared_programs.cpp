@@ -25,10 +25,29 @@ bool suits_the_volume(const sys::Path& data_dir, bool is_asked_for) try {
   static_cast<void>(root && root->subdir_if_exists(plugin_folder));
   const auto folder = root ? root->subdir_if_exists(extraction_folder) : std::nullopt;
   return !folder || is_asked_for || std::ranges::none_of(folder->list(), [](const std::string& name) {
-    return is_rebuilt_by_distro(sys::Path(extraction_folder) / name);
+    // A backup has that link, though not the copy.
+    return name == "current" || is_rebuilt_by_distro(sys::Path(extraction_folder) / name);
   });
 } catch (const sys::Error&) {
   return false;
+}
+
+// File by file, so that the folders are the tenant's own: CNI installers add to them, and k3s's iptables
+// script changes the links beside it.
+void add_entries(const sys::Dir& top, const sys::Path& relative, SharedPrograms& programs) {
+  const sys::Path made_at = sys::Path(Extraction::home) / Extraction::result;
+  const mode_t mode = top.stat(relative).value().st_mode;
+  if (S_ISDIR(mode)) {
+    for (const std::string& name : top.subdir(relative).list()) {
+      add_entries(top, relative / name, programs);
+    }
+  } else if (S_ISLNK(mode)) {
+    const sys::Path text = sys::link_target(top.path() / relative).value();
+    programs.entries[relative] =
+        sys::is_within(text, made_at) ? sys::rebase(text, made_at, as_tenant_sees(extraction_folder)) : text;
+  } else {
+    programs.entries[relative] = std::nullopt;
+  }
 }
 
 }  // namespace
@@ -53,26 +72,18 @@ std::optional<sys::Path> find_shareable_program(const TenantInputs& tenant,
 
 SharedPrograms describe_extraction(const std::string& key, const sys::Dir& folder) {
   SharedPrograms programs{key, {}};
-  const sys::Path made_at = sys::Path(Extraction::home) / Extraction::result;
-  const auto add_link = [&](const sys::Dir& dir, const std::string& name) {
-    if (S_ISLNK(dir.stat(name).value().st_mode)) {
-      const sys::Path text = dir.read_link(name);
-      programs.entries[(dir.path() / name).lexically_relative(folder.path())] =
-          sys::is_within(text, made_at) ? sys::rebase(text, made_at, as_tenant_sees(extraction_folder))
-                                        : text;
-    }
-  };
+  bool has_programs = false;
   for (const std::string& name : folder.list()) {
-    if (is_rebuilt_by_distro(sys::Path(extraction_folder) / name) && folder.stat(sys::Path(name) / "bin")) {
-      programs.entries[name] = std::nullopt;
+    const bool is_programs =
+        is_rebuilt_by_distro(sys::Path(extraction_folder) / name) && folder.stat(sys::Path(name) / "bin");
+    has_programs = has_programs || is_programs;
+    if (is_programs || name == sys::Path(plugin_folder).filename() ||
+        S_ISLNK(folder.stat(name).value().st_mode)) {
+      add_entries(folder, name, programs);
     }
-    add_link(folder, name);
   }
-  if (std::ranges::all_of(programs.entries, [](const auto& entry) { return entry.second.has_value(); })) {
+  if (!has_programs) {
     throw sys::Error("it extracts no programs");
-  }
-  if (const auto plugins = folder.subdir_if_exists(sys::Path(plugin_folder).filename())) {
-    std::ranges::for_each(plugins->list(), [&](const std::string& name) { add_link(*plugins, name); });
   }
   return programs;
 }
@@ -84,12 +95,14 @@ void share_programs(const std::optional<SharedPrograms>& programs, MountPlan& mo
   mounts.covers.push_back(
       {.kind = Mount::Kind::stored, .target = as_tenant_sees(plugin_folder), .source = plugin_folder});
   std::ranges::stable_sort(mounts.covers, {}, &Mount::target);
+  // The whole store, even with no programs: a restart in place cannot add a mount for the next ones.
+  if (sys::stat_path(program_store)) {
+    mounts.volumes.push_back({.source = program_store, .target = store_in_tenant, .read_only = true});
+    std::ranges::stable_sort(mounts.volumes, {}, &Volume::target);
+  }
   if (!programs) {
     return;
   }
-  // The whole store, so that the next version is in sight at a restart in place.
-  mounts.volumes.push_back({.source = program_store, .target = store_in_tenant, .read_only = true});
-  std::ranges::stable_sort(mounts.volumes, {}, &Volume::target);
   for (const auto& [relative, text] : programs->entries) {
     mounts.symlinks[data / relative] = text.value_or(sys::Path(store_in_tenant) / programs->key / relative);
   }

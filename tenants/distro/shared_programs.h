@@ -14,8 +14,7 @@ namespace ranchshim::tenants {
 // An extraction in the store.
 struct SharedPrograms {
   std::string key;  // its folder there
-  // What k3s has made in its data folder, by relative path: a symlink's text, or nothing for the folder of
-  // programs.
+  // What k3s has made in its data folder, by relative path: a symlink's text, or nothing for a file.
   std::map<sys::Path, std::optional<sys::Path>> entries;
 };
 

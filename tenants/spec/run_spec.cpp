@@ -122,6 +122,8 @@ std::optional<RunSpec> specify_version_query(const Config& config, const Host& h
   spec.workload.command = std::move(command->words);
   spec.workload.workdir = "/";
   spec.mounts = std::move(command->mounts);
+  // Putting files under their first quota can take longer than a query may.
+  spec.mounts.disk_limit.reset();
   spec.health.start_timeout = std::chrono::seconds(command->is_script ? 5 : 60);
   if (command->is_script) {
     hide_data(spec.mounts);

@@ -45,17 +45,24 @@ void remake_symlink(const sys::Dir& dir, const std::string& name, const struct s
   sys::check(::renameat(dir.fd(), draft, dir.fd(), name.c_str()), "replace {}/{}", dir.path(), name);
 }
 
-// It enters no mount: that is another disk, with a size of its own.
-void label_entry(const sys::Dir& dir, const std::string& name, dev_t device, sys::ProjectId project) {
+bool is_mount_point(const sys::Dir& dir, const std::string& name) {
+  struct statx status {};
+  sys::check(::statx(dir.fd(), name.c_str(), AT_SYMLINK_NOFOLLOW, 0, &status), "inspect {}/{}", dir.path(),
+             name);
+  return (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
+// It enters no mount: that is another disk, or another's files.
+void label_entry(const sys::Dir& dir, const std::string& name, sys::ProjectId project) {
   const auto status = dir.stat(name);
-  if (!status || status->st_dev != device) {
+  if (!status || is_mount_point(dir, name)) {
     return;
   }
   if (S_ISDIR(status->st_mode)) {
     const sys::Dir folder = dir.subdir(name);
     sys::set_project(folder.fd(), true, project, folder.path());
     for (const std::string& entry : folder.list()) {
-      label_entry(folder, entry, device, project);
+      label_entry(folder, entry, project);
     }
   } else if (S_ISLNK(status->st_mode)) {
     remake_symlink(dir, name, *status);
@@ -65,16 +72,15 @@ void label_entry(const sys::Dir& dir, const std::string& name, dev_t device, sys
 }
 
 void label_tenant_files(const sys::Dir& root, sys::ProjectId project) {
-  const dev_t device = root.stat(".").value().st_dev;
   sys::set_project(root.fd(), true, project, root.path());
   for (const std::string& name : root.list()) {
     if (name != state_folder && name != lost_and_found) {
-      label_entry(root, name, device, project);
+      label_entry(root, name, project);
     }
   }
   for (const sys::Path folder : {scratch_folder, private_folder}) {
     root.make_subdir(folder, 0755);
-    label_entry(root.subdir(state_folder), folder.filename(), device, project);
+    label_entry(root.subdir(state_folder), folder.filename(), project);
   }
 }
 
@@ -127,8 +133,8 @@ void apply_disk_quota(const sys::Dir& root, std::optional<sys::Bytes> limit) {
 
 void leave_room_to_start(const sys::Dir& root, std::optional<sys::Bytes> limit) {
   if (const auto project = limit ? find_project(root) : std::nullopt) {
-    const std::uint64_t needed = sys::read_quota(root, *project).used.count + sys::mebibytes(4).count;
-    sys::set_quota(root, *project, {std::max(limit->count, needed)});
+    const std::uint64_t full = std::max(limit->count, sys::read_quota(root, *project).used.count);
+    sys::set_quota(root, *project, {full + sys::mebibytes(4).count});
   }
 }
 

@@ -85,6 +85,8 @@ def test_the_bundle_runs_backs_up_and_restores_a_tenant_in_a_root_with_no_libc_e
     node.write("/srv/data/naïve", "kept")
     workload = ["/busybox", "httpd", "-f", "-h", "/var/lib/rancher/www"]
     settings = ["--set", "network.publish.web=80", "--set", "network.port_range=none"]
+    # For that, the launcher must find the bundle's OpenSSL by itself.
+    settings += ["--set", "health.check=http://127.0.0.1:80/"]
 
     launcher = node.spawn(*as_container(PROGRAM, "run", *settings, "--", *workload))
 
@@ -93,6 +95,7 @@ def test_the_bundle_runs_backs_up_and_restores_a_tenant_in_a_root_with_no_libc_e
         return node.outside.run("curl", "--silent", f"http://{node.address}", check=False).stdout
 
     assert wait_for(page) == "served from a bare root"
+    launcher.wait_output("ready after")
 
     node.run(*as_container(PROGRAM, "backup", "--stop", "--to", "/backup.tar.zst"))
     node.run(*as_container(PROGRAM, "stop"))

@@ -25,7 +25,8 @@ def test_the_package_runs_etcd_without_the_checkout_and_a_purge_keeps_the_data(n
         "/usr/share/doc/ranchshim/deploy.md",
         "/usr/share/doc/ranchshim/licenses/libspdlog-dev",
     } <= set(files)
-    assert "libmnl0" in node.run("dpkg-query", "--show", "--showformat=${Depends}", "ranchshim").stdout
+    depends = node.run("dpkg-query", "--show", "--showformat=${Depends}", "ranchshim").stdout
+    assert "libmnl0" in depends and "libssl3" in depends
     units = ["ranchshim@acme.service", "ranchshim-backup.service", "ranchshim-backup.timer"]
     assert "ranchshim" not in node.run("systemd-analyze", "verify", "--man=no", *units).stderr
     assert os.access(node.path("/usr/share/doc/ranchshim/examples/haproxy-config.sh"), os.X_OK)

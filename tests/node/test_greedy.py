@@ -32,19 +32,24 @@ def test_a_tenant_opens_no_more_connections_than_its_limit(node):
     server = udp(node.outside, node.outside.address, 7)
     earlier = udp_client(acme, node.outside.address, 7)
     talk(earlier, server)
+    sink = udp(node.outside, node.outside.address, 9)
+    unanswered = udp_client(acme, node.outside.address, 9)
+    unanswered.send(b"first")
 
     flood(node, acme, 10000, 1000)
 
     assert entries(node, acme) == 50
     assert_dropped(udp_client(acme, node.outside.address, 7), udp_client(globex, node.outside.address, 7), server)
     talk(earlier, server)
+    unanswered.send(b"second")
+    assert [sink.recv(10), sink.recv(10)] == [b"first", b"second"]
     listener = acme.listen("0.0.0.0", 80)
     talk(node.outside.connect(node.address, acme.ports["web"]), listener)
     flood(node, globex, 10000, 1000)
     assert entries(node, globex) > 1000
     (stats, _) = json.loads(node.run("ranchshim", "stats", "--json").stdout)
     assert stats["connections_limit"] == metrics(node, tenant)["connections_limit"] == 50
-    assert stats["connections_limit_drops"] == metrics(node, tenant)["connections_limit_drops_total"] == 952
+    assert stats["connections_limit_drops"] == metrics(node, tenant)["connections_limit_drops_total"] == 953
 
 
 def test_update_sets_and_raises_the_limit_on_connections(node):
@@ -99,8 +104,8 @@ def test_a_flood_of_dns_queries_is_relayed_only_at_the_bounded_rate(node):
 @pytest.mark.parametrize(
     "key, value, reason",
     [
-        ("resources.disk", "1Gi", "enforces no project quotas"),
-        pytest.param("resources.io_max.write_bytes", "1Mi", "cgroup v1", marks=pytest.mark.cgroups("v1", "hybrid")),
+        ("resources.disk", "1073741824", "enforces no project quotas"),
+        pytest.param("resources.io_max.write_bytes", "1048576", "cgroup v1", marks=pytest.mark.cgroups("v1", "hybrid")),
         pytest.param("resources.io_max.write_iops", "10", "not on one disk", marks=pytest.mark.cgroups("v2")),
     ],
 )
@@ -110,6 +115,8 @@ def test_a_limit_that_the_node_cannot_enforce_is_refused_with_the_reason(node, k
     tenant = node.tenant("acme").start(f"--set={key}={value}")
 
     assert tenant.wait() == 125 and reason in tenant.output
+    file = node.tenant("globex", f"{key} = {value}").file
+    assert reason in node.run("ranchshim", "doctor", file, check=False).stdout
     tenant.start().wait_ready()
     assert reason in refused(node, "update", f"--set={key}={value}")
 

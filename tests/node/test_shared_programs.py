@@ -12,6 +12,7 @@ from support.waiting import wait_for
 pytestmark = pytest.mark.heavy
 
 STORE = "/var/lib/ranchshim/.programs"
+LOCKS = "/var/lib/ranchshim/.program-locks"
 PROGRAMS = "/var/lib/rancher/k3s/data"
 K3S = "command = ['k3s', 'server']\nnetwork.port_range = 'auto'\nhealth.check = false\n"
 
@@ -48,11 +49,15 @@ def test_tenants_of_one_k3s_run_one_copy_that_none_can_change(node, mode):
     acme, globex = start(node, toml=mode), start(node, "globex")
     text = globex.sh(f"cat {PROGRAMS}/cni/bridge")
 
-    for harm in ("echo x >bin/cni", "rm bin/cni", "touch bin/new", "chmod 0 bin/cni"):
-        assert acme.exec("sh", "-c", f"cd {PROGRAMS}/current && {harm}", check=False).returncode != 0
-
     assert inode(acme) == inode(globex) and len(stored(node)) == 1
-    assert acme.sh(f"cat {PROGRAMS}/cni/bridge") == text and not text.endswith(" by 0\n")
+
+    for harm in ("echo x >cni", "rm $(realpath cni)", "chmod 0 cni"):
+        assert acme.exec("sh", "-c", f"cd {PROGRAMS}/current/bin && {harm}", check=False).returncode != 0
+    # As a CNI installer does.
+    acme.sh(f"cd {PROGRAMS}/current/bin; echo mine >multus; cp multus .new; mv .new cni")
+
+    assert acme.sh(f"cat {PROGRAMS}/cni/bridge") == "mine\n" and globex.sh(f"ls {PROGRAMS}/current/bin") == "cni\n"
+    assert globex.sh(f"cat {PROGRAMS}/cni/bridge") == text and not text.endswith(" by 0\n")
     assert json.loads(node.run("ranchshim", "list", "--json").stdout)[-1]["name"] == "globex"
 
 
@@ -109,3 +114,31 @@ def test_a_store_that_cannot_be_written_costs_only_the_sharing(node):
 
     assert "cannot share the programs" in tenant.output
     assert tenant.sh(f"cat {PROGRAMS}/cni/bridge") == f"{size} by 0\n"
+
+
+def test_no_lock_of_a_tenants_holds_a_neighbour_up(node):
+    install(node)
+    acme = start(node)
+    script = "cd /run/ranchshim-programs; flock . flock * sh -c 'echo locked; sleep infinity'"
+    node.spawn("ranchshim", "exec", "acme", "--", "sh", "-c", script).wait_output("locked")
+
+    assert inode(start(node, "globex")) == inode(acme)
+
+
+def test_a_failure_of_the_store_costs_a_restart_no_pods(node):
+    install(node)
+    acme = start(node)
+    init = acme.status()["pid"]
+    node.sh(f"rm {LOCKS}/store; mkdir {LOCKS}/store")
+
+    node.run("ranchshim", "restart")
+
+    assert "cannot share the programs" in acme.output and acme.status()["pid"] == init
+
+
+def test_a_restored_tenant_that_had_its_own_copy_gets_one_again(node):
+    install(node)
+    start(node, toml="kubernetes.share_programs = false").stop()
+    node.sh(f"ranchshim backup --to {ARCHIVE}; ranchshim restore --from {ARCHIVE} --replace")
+
+    assert start(node).sh(f"cat {PROGRAMS}/cni/bridge").endswith(" by 0\n")

@@ -39,7 +39,8 @@ TEST_CASE("under systemd a tenant that has never been ready is systemd's to rest
   if (was_ready) {
     lifecycle.on_run_state(State::ready);
   }
-  CHECK(lifecycle.on_exit(exit_with(1), {}) == (was_ready ? Next::back_off : Next::exit));
+  const int status = GENERATE(1, 127, 143);
+  CHECK(lifecycle.on_exit(exit_with(status), {}) == (was_ready || status != 1 ? Next::back_off : Next::exit));
 }
 
 TEST_CASE("a tenant is queued, then starting, then in the state of its run") {

@@ -74,6 +74,19 @@ def test_files_from_before_the_quota_count_and_so_do_restored_ones():
         assert not node.path(DATA).exists()
 
 
+def test_empty_files_count_too_and_a_mount_beneath_the_data_does_not():
+    with node_with_disk("xfs") as node:
+        node.tenant("acme", "", "mkdir /var/lib/rancher/mounted").start().wait()
+        other = "/var/lib/ranchshim/.other"
+        node.sh(f"mkdir {other}; head -c 70M /dev/zero >{other}/a; mount --bind {other} {DATA}/mounted")
+        acme = node.tenant("acme", "resources.disk = '64Mi'").start().wait_ready()
+        assert writes(acme, "/tmp/fill", 1)
+
+        assert acme.exec("sh", "-c", "cd /tmp; seq 5000 | xargs touch 2>/dev/null", check=False).returncode != 0
+
+        assert 4000 < int(acme.sh("ls /tmp | wc -l")) < 4096
+
+
 def test_ext4_needs_a_user_namespace():
     with node_with_disk("ext4") as node:
         acme = node.tenant("acme", "resources.disk = '64Mi'").start()

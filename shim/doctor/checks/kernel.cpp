@@ -121,15 +121,20 @@ Verdict check_kmsg(const Subject& subject) {
                              : "run the container privileged; under systemd, turn ProtectKernelLogs off");
 }
 
-Verdict check_network_modules(const Subject& /*subject*/) {
-  constexpr auto modules = std::to_array<Module>({{"veth", "veth_xmit"},
-                                                  nftables_module,
-                                                  {"nf_conntrack", "nf_conntrack_in"},
-                                                  {"nf_nat", "nf_nat_setup_info"},
-                                                  {"nft_ct", "nft_ct_get_init"},
-                                                  {"nft_fib_ipv4", "nft_fib4_eval"},
-                                                  {"nft_nat", "nft_nat_init"},
-                                                  {"nft_masq", "nft_masq_init"}});
+Verdict check_network_modules(const Subject& subject) {
+  std::vector<Module> modules({{"veth", "veth_xmit"},
+                               nftables_module,
+                               {"nf_conntrack", "nf_conntrack_in"},
+                               {"nf_nat", "nf_nat_setup_info"},
+                               {"nft_ct", "nft_ct_get_init"},
+                               {"nft_fib_ipv4", "nft_fib4_eval"},
+                               {"nft_nat", "nft_nat_init"},
+                               {"nft_masq", "nft_masq_init"}});
+  if (std::ranges::any_of(subject.dry_runs, [](const tenants::DryRun& tenant) {
+        return tenant.config.network.max_connections.has_value();
+      })) {
+    modules.push_back({"nft_connlimit", "nft_connlimit_eval"});
+  }
   return judge_modules(modules, Level::fail, "a tenant's network");
 }
 

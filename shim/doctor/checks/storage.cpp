@@ -15,6 +15,7 @@
 #include "shim/doctor/kernel/modules.h"
 #include "shim/doctor/kernel/overlay_trial.h"
 #include "sys/files.h"
+#include "tenants/spec/disk_limits.h"
 
 namespace ranchshim::shim::doctor {
 namespace {
@@ -154,6 +155,15 @@ Verdict judge_fsync(const Disk& disk, Clock::duration time_allowed) {
 }  // namespace
 
 Verdict check_data_filesystem(const Subject& subject) {
+  for (const tenants::DryRun& tenant : subject.dry_runs) {
+    try {
+      tenants::require_enforceable_disk_limits(tenant.config, tenant.reservation.storage.data_dir);
+    } catch (const sys::Error& error) {
+      if (error.code() != EPERM && error.code() != EACCES) {
+        return fail(fmt::format("{}: {}", tenant.reservation.name, error.what()), error.hint());
+      }
+    }
+  }
   return worst_disk(disks_of(subject), [&](const Disk& disk) { return judge_filesystem(subject, disk); });
 }
 
