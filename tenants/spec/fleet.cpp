@@ -112,7 +112,8 @@ Fleet check_files(std::span<const sys::Path> paths, const Host& host, const File
       fleet.errors.push_back({file, error.at(file)});
     }
   }
-  std::ranges::stable_partition(fleet.tenants, is_running, &DryRun::config);
+  std::stable_partition(fleet.tenants.begin(), fleet.tenants.end(),
+                        [&](const DryRun& tenant) { return is_running(tenant.config); });
   std::ranges::move(find_conflicts(fleet.tenants), std::back_inserter(fleet.errors));
   note_stray_redirects(fleet.tenants);
   return fleet;

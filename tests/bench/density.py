@@ -73,5 +73,11 @@ def of_idle_tenants() -> None:
         ]
         for name, cost in zip(CONTENDERS, costs)
     ]
-    headings = ["Anonymous MiB", "Mapped files, MiB", "Their sum ÷ the last row's", "CPU cores", "Launcher's CPU seconds an hour"]
+    headings = [
+        "Anonymous MiB",
+        "Mapped files, MiB",
+        "Their sum ÷ the last row's",
+        "CPU cores",
+        "Launcher's CPU seconds an hour",
+    ]
     figures.print_table([f"One more idle k3s {k3s}, of {TENANTS}", *headings], rows)

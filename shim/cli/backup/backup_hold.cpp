@@ -1,7 +1,7 @@
 #include "shim/cli/backup/backup_hold.h"
 
-#include "shim/cli/launcher_client.h"
-#include "shim/cli/sole_use.h"
+#include "shim/cli/steps/launcher_client.h"
+#include "shim/cli/steps/sole_use.h"
 #include "shim/runtime/log.h"
 #include "shim/runtime/messages.h"
 #include "tenants/distro/volume.h"

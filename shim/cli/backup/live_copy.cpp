@@ -1,6 +1,6 @@
 #include "shim/cli/backup/live_copy.h"
 
-#include "shim/cli/launcher_client.h"
+#include "shim/cli/steps/launcher_client.h"
 #include "sys/retry.h"
 #include "tenants/distro/volume.h"
 

@@ -1,6 +1,6 @@
 #include "shim/cli/backup/target.h"
 
-#include "shim/cli/sole_use.h"
+#include "shim/cli/steps/sole_use.h"
 #include "shim/runtime/log.h"
 #include "sys/files.h"
 #include "tenants/config/load.h"

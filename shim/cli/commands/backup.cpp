@@ -9,7 +9,7 @@
 #include "shim/cli/backup/progress.h"
 #include "shim/cli/backup/retention.h"
 #include "shim/cli/commands/commands.h"
-#include "shim/cli/launcher_client.h"
+#include "shim/cli/steps/launcher_client.h"
 #include "shim/runtime/log.h"
 #include "sys/files.h"
 #include "sys/units.h"

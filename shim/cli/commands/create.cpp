@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include "shim/cli/commands/commands.h"
-#include "shim/cli/removal.h"
-#include "shim/cli/starting.h"
-#include "shim/cli/systemd_unit.h"
+#include "shim/cli/steps/removal.h"
+#include "shim/cli/steps/starting.h"
+#include "shim/cli/steps/systemd_unit.h"
 #include "shim/fleet/up_socket.h"
 #include "shim/launcher/preflight.h"
 #include "shim/runtime/log.h"

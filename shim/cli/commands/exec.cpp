@@ -5,7 +5,7 @@
 
 #include "shim/cli/commands/commands.h"
 #include "shim/cli/commands/pseudo_terminal.h"
-#include "shim/cli/launcher_client.h"
+#include "shim/cli/steps/launcher_client.h"
 #include "shim/runtime/messages.h"
 #include "tenants/state/registry.h"
 

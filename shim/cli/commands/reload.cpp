@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "shim/cli/commands/commands.h"
-#include "shim/cli/starting.h"
+#include "shim/cli/steps/starting.h"
 #include "shim/fleet/up_socket.h"
 #include "shim/runtime/log.h"
 #include "shim/runtime/print.h"

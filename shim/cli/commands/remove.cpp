@@ -3,8 +3,8 @@
 #include <iostream>
 
 #include "shim/cli/commands/commands.h"
-#include "shim/cli/removal.h"
-#include "shim/cli/sole_use.h"
+#include "shim/cli/steps/removal.h"
+#include "shim/cli/steps/sole_use.h"
 #include "shim/runtime/log.h"
 #include "sys/files.h"
 #include "sys/text.h"

@@ -1,5 +1,5 @@
 #include "shim/cli/commands/commands.h"
-#include "shim/cli/starting.h"
+#include "shim/cli/steps/starting.h"
 #include "shim/runtime/log.h"
 #include "tenants/state/exit_status.h"
 #include "tenants/state/registry.h"

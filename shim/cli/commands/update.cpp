@@ -1,5 +1,5 @@
 #include "shim/cli/commands/commands.h"
-#include "shim/cli/launcher_client.h"
+#include "shim/cli/steps/launcher_client.h"
 #include "shim/runtime/log.h"
 #include "shim/runtime/print.h"
 #include "sys/printable.h"

@@ -70,7 +70,11 @@ class Hosted:
     def kill_k3s(self) -> None:
         before = self.up.statuses()["acme"]
         self.node.sh(f"kill -9 $(pgrep -P {before['pid']} k3s)")
-        wait_for(lambda: self.up.wait_ready("acme", timeout=kube.PATIENCE)["acme"]["restarts"] > before["restarts"])
+
+        def is_back() -> bool:
+            return bool(self.up.wait_ready("acme", timeout=kube.PATIENCE)["acme"]["restarts"] > before["restarts"])
+
+        wait_for(is_back, "k3s to be ready again")
 
     def upgrade_ranchshim(self) -> None:
         install(self.node, places.BUILD / "ranchshim", "ranchshim")

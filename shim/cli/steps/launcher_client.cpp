@@ -1,4 +1,4 @@
-#include "shim/cli/launcher_client.h"
+#include "shim/cli/steps/launcher_client.h"
 
 #include <poll.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "shim/cli/removal.h"
+#include "shim/cli/steps/removal.h"
 
 #include <algorithm>
 

@@ -1,9 +1,9 @@
-#include "shim/cli/starting.h"
+#include "shim/cli/steps/starting.h"
 
 #include <ctime>
 #include <thread>
 
-#include "shim/cli/systemd_unit.h"
+#include "shim/cli/steps/systemd_unit.h"
 #include "shim/runtime/log.h"
 #include "sys/process.h"
 #include "tenants/places.h"

@@ -1,4 +1,4 @@
-#include "shim/cli/sole_use.h"
+#include "shim/cli/steps/sole_use.h"
 
 #include "cgroups/tree.h"
 

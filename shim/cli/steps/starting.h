@@ -1,7 +1,7 @@
 // Has a tenant started by whatever runs it, and follows that start to its end.
 #pragma once
 
-#include "shim/cli/launcher_client.h"
+#include "shim/cli/steps/launcher_client.h"
 
 namespace ranchshim::shim {
 

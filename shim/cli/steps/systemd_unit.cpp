@@ -1,4 +1,4 @@
-#include "shim/cli/systemd_unit.h"
+#include "shim/cli/steps/systemd_unit.h"
 
 #include <thread>
 

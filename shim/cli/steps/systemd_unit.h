@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "shim/cli/launcher_client.h"
+#include "shim/cli/steps/launcher_client.h"
 
 namespace ranchshim::shim {
 
