@@ -22,20 +22,29 @@ void limit_go_threads(const cgroups::Ceiling& ceiling, Environment& environment)
   }
 }
 
-// Go lets its heap double between collections, whatever the limit. Each program reads the same value, and the
-// pods need room beside them.
+// Each program reads the same value, and containerd and the pods need room beside them. Below what a program
+// holds when idle, Go would only collect without end. docs/performance.md has the measurements.
+std::uint64_t go_memory_limit_in_mebibytes(sys::Bytes limit, bool is_rancher) {
+  const std::uint64_t whole = limit.count >> 20U;
+  const std::uint64_t for_go = whole - std::min(whole, std::max<std::uint64_t>(whole * 2 / 5, 660));
+  // Rancher and its k3s each have a large heap.
+  return is_rancher ? std::max<std::uint64_t>(for_go / 2, 768) : std::max<std::uint64_t>(for_go, 400);
+}
+
+// Go lets its heap double between collections, whatever the limit.
 void limit_go_memory(const TenantView& tenant, const cgroups::Ceiling& ceiling,
                      const std::optional<Version>& version, Environment& environment) {
   if (!ceiling.memory || environment.contains("GOMEMLIMIT") || environment.contains("GOGC")) {
     return;
   }
-  const auto rancher = rancher_version(*tenant.profile, environment);
+  const bool is_rancher = !tenant.profile->passes_arguments;
+  const sys::Bytes usual = usual_working_set(*tenant.profile, rancher_version(*tenant.profile, environment));
   if (Abilities::of(*tenant.profile, version).knows_gomemlimit) {
-    // Rancher and its k3s each have a large heap. containerd's is small.
-    const std::uint64_t percent = tenant.profile->passes_arguments ? 60 : 35;
-    environment["GOMEMLIMIT"] = fmt::format("{}MiB", (ceiling.memory->count >> 20U) * percent / 100);
-  } else if (ceiling.memory->count < 2 * usual_working_set(*tenant.profile, rancher).count) {
-    environment["GOGC"] = "50";
+    environment["GOMEMLIMIT"] =
+        fmt::format("{}MiB", go_memory_limit_in_mebibytes(*ceiling.memory, is_rancher));
+  } else if (ceiling.memory->count < 2 * usual.count) {
+    // Rancher's start is short of CPU as it is.
+    environment["GOGC"] = is_rancher ? "50" : "25";
   }
 }
 
