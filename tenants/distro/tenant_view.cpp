@@ -24,4 +24,10 @@ void TenantView::refuse_first_start(const sys::Error& fault, std::vector<Finding
   notices.push_back(Finding::warning(fault));
 }
 
+std::optional<DistroSettings::Value> TenantView::server() const {
+  const auto found = setting_or_variable("server", "s", "URL");
+  // Rancher's image, in 2.5 and early 2.6, has K3S_URL=K3S_URL_amd64, left over from its build.
+  return found && found->text.starts_with("K3S_URL_") ? std::nullopt : found;
+}
+
 }  // namespace ranchshim::tenants

@@ -53,9 +53,7 @@ struct TenantView : TenantInputs {
                                                                          std::string_view short_flag,
                                                                          std::string_view variable) const;
   // The server that it joins.
-  [[nodiscard]] std::optional<DistroSettings::Value> server() const {
-    return setting_or_variable("server", "s", "URL");
-  }
+  [[nodiscard]] std::optional<DistroSettings::Value> server() const;
   [[nodiscard]] std::optional<DistroSettings::Value> datastore_endpoint() const {
     return setting_or_variable("datastore-endpoint", "", "DATASTORE_ENDPOINT");
   }

@@ -218,6 +218,7 @@ TEST_CASE("a server with peers elects a leader, however it is told of them") {
       {"command = ['rke2', 'server']\nenv.RKE2_DATASTORE_ENDPOINT = 'postgres://db/rke2'", true},
       {"command = ['k3s', 'server']\nenv.K3S_DATASTORE_ENDPOINT = 'postgres://db/k3s'", true},
       {"command = ['k3s', 'server']\nenv.K3S_URL = ''", false},
+      {"command = ['k3s', 'server']\nenv.K3S_URL = 'K3S_URL_amd64'", false},
   }));
   CHECK((report_of(toml).find("leader-elect=false") == std::string::npos) == has_peers);
 }
