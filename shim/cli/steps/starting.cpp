@@ -6,6 +6,7 @@
 #include "shim/cli/steps/systemd_unit.h"
 #include "shim/runtime/log.h"
 #include "sys/process.h"
+#include "sys/units.h"
 #include "tenants/places.h"
 #include "tenants/state/runtime_entry.h"
 
