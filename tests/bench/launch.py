@@ -1,6 +1,7 @@
 """Time to the workload's first instruction and to a clean exit, beside crun and runc; and memory at rest."""
 
 import json
+import os
 import shutil
 import time
 from collections.abc import Mapping
@@ -66,7 +67,9 @@ def beside_peers() -> None:
         commands["ranchshim with a range and traffic"] = [*run_subject(node, "globex", RANGE), node.outside.address]
         for runtime in ("crun", "runc"):
             commands[f"{runtime}, no network"] = [runtime, "run", "--bundle", alone, "bench"]
-            commands[f"{runtime} with CNI"] = [*WITH_CNI, runtime, "run", "--bundle", wired, "bench"]
+            # The plugins start many programs, which takes an emulated machine too long.
+            if "RANCHSHIM_TEST_VM" not in os.environ:
+                commands[f"{runtime} with CNI"] = [*WITH_CNI, runtime, "run", "--bundle", wired, "bench"]
         starts, exits = time_launches(node, commands)
     figures.compare("Launch to the first instruction, ms", starts)
     figures.compare("Start to clean exit, ms", exits)
@@ -101,7 +104,7 @@ def at_rest(seconds: int = 10) -> None:
             return sum(int(words[1]) for words in lines if words[0].rstrip(":") in keys)
 
         switches = ("status", "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches")
-        time.sleep(1)
+        time.sleep(3)  # the new link settles
         before = total(*switches)
         time.sleep(seconds)
         rows = [
