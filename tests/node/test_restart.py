@@ -318,5 +318,5 @@ def test_a_restart_under_a_memory_limit_that_the_pods_exceed_is_refused(node):
 
     assert "cannot limit its memory" in refused(node, "restart")
 
-    assert len(starts(node)) == 1
+    assert len(starts(node)) == 1 and tenant.status()["state"] == "ready"
     node.run("ranchshim", "restart", "--fresh")
