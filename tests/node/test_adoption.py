@@ -114,7 +114,9 @@ def read_through(node, tenant, entrance):
     return wait_for(lambda: tenant.sh("etcdctl get key --print-value-only", check=False), "etcd")
 
 
-@pytest.mark.parametrize("has_run", [False, True], ids=["first-start", "upgrade"])
+@pytest.mark.parametrize(
+    "has_run", [False, pytest.param(True, marks=pytest.mark.cgroups("v1", "hybrid"))], ids=["first-start", "upgrade"]
+)
 def test_a_rancher_that_would_miss_its_data_is_refused_and_the_printed_steps_lead_to_it(node, has_run):
     fill_etcd(node, "management-state/etcd")
     if has_run:
@@ -176,6 +178,7 @@ def test_old_data_does_not_stop_a_cluster_that_lives_elsewhere(node, toml):
     assert "start empty" not in idle_tenant(node, "k3s", ADOPT + toml).start().wait_ready().output
 
 
+@pytest.mark.cgroups("v1", "hybrid")  # as Rancher 2.5 needs
 def test_a_rancher_that_needs_no_reset_is_not_advised_one_when_its_address_changes(node):
     fill_etcd(node, "management-state/etcd")
     rancher(node, "v2.5.7").start().wait_ready().stop()

@@ -194,4 +194,4 @@ def test_unanswered_queries_do_not_starve_new_ones(node):
     server.sendto(answer_to(query, "203.0.113.1"), relay)
 
     assert client.recv(512) == answer_to(QUERY, "203.0.113.1")
-    assert f"has {MAX_QUERIES} open queries" in tenant.output
+    assert "open queries, and gives up the oldest" in tenant.output

@@ -4,6 +4,7 @@ Host-wide faults are in tests/vm/test_doctor.py. What does not depend on the cgr
 """
 
 import os
+import subprocess
 
 import pytest
 
@@ -341,6 +342,8 @@ NFTABLES = "nft 'add table inet wall; add chain inet wall pass { type filter hoo
     ids=["docker-nft", "docker-legacy", "legacy", "nftables"],
 )
 def test_a_foreign_forward_drop_is_found_and_its_remedy_lets_a_tenant_out(node, fault, words):
+    if "RANCHSHIM_TEST_VM" in os.environ:
+        subprocess.run(["modprobe", "iptable_filter"], check=True)  # a node has no modules to load
     acme = node.tenant("acme").start().wait_ready()
     server = node.outside.listen(node.outside.address, 8000)
     connect = ("busybox", "nc", "-w", 1, node.outside.address, 8000, "-e", "true")

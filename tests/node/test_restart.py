@@ -266,6 +266,7 @@ def test_a_downgrade_or_a_skipped_version_is_refused_unless_the_file_allows_that
     assert tenant.start().wait_ready().status()["version"] == version
 
 
+@pytest.mark.cgroups("v1", "hybrid")  # as Rancher 2.5 needs
 def test_ranchers_own_version_counts_and_not_that_of_its_k3s(node):
     node.write(f"{DATA}/k3s/server/tls/server-ca.crt", "")
     install_program(node, "entrypoint.sh", "true")
