@@ -67,7 +67,7 @@ def test_the_launcher_serves_while_a_child_cannot_die(node):
         "acme", LISTEN + HTTP_CHECK + "health.timeout = '3s'", ["busybox", "nc", "-ll", "-p80", "-e", "sleep", "99"]
     )
     launcher = wait_state(tenant.start(), "starting")["launcher_pid"]
-    child = wait_for(lambda: node.run("pgrep", "-x", "-P", launcher, "ranchshim", check=False).stdout.strip())
+    child = wait_for(lambda: node.run("pgrep", "-oxP", launcher, "ranchshim-work", check=False).stdout.strip())
 
     # Until its tracer has seen it, a dead child cannot be reaped, just as one in disk sleep.
     seize = f"import ctypes, time; ctypes.CDLL(None).ptrace(0x4206, {child}, 0, 0); time.sleep(600)"
