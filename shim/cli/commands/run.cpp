@@ -1,6 +1,6 @@
 #include <unistd.h>
-#include "cgroups/tree.h"
 #include "shim/cli/commands/commands.h"
+#include "shim/cli/steps/sole_use.h"
 #include "shim/doctor/doctor.h"
 #include "shim/fleet/handover.h"
 #include "shim/launcher/held_reservation.h"
@@ -55,14 +55,6 @@ ConfigSource source_from_flags(const RunOptions& options, const std::vector<std:
   throw sys::Error::system(errno, "start a new launcher");
 }
 
-// A launcher that was killed during a backup's freeze leaves its tenant frozen on cgroup v1, with its locks.
-void require_data_free(const tenants::Reservation& reservation, const cgroups::Home& home) {
-  if (reservation.record && reservation.requirements.is_kubernetes && home.mode() != cgroups::Mode::v2) {
-    cgroups::sweep(home, reservation.name);
-  }
-  tenants::require_no_foreign_user(reservation.storage.data_dir, reservation.places());
-}
-
 Ending launch(ConfigSource source, const tenants::Config& config, const tenants::Host& host,
               const RunOptions& options, const tenants::Neighbours& neighbours) {
   const sys::Path data_dir = tenants::choose_data_dir(config, host);
@@ -84,7 +76,7 @@ Ending launch(ConfigSource source, const tenants::Config& config, const tenants:
   }
   const tenants::DryRun tenant = tenants::dry_run(config, host, state->stored);
   preflight(tenant, home, host);
-  require_data_free(tenant.reservation, home);
+  require_sole_use(tenant.reservation.name, tenant.reservation.storage.data_dir, tenant.reservation.places());
   if (const auto& refusal = tenant.reservation.refusal) {
     throw refusal->error();
   }
