@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import resource
 import signal
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
@@ -40,6 +41,14 @@ def make_node(request: pytest.FixtureRequest) -> Iterator[Callable[[], Node]]:
 @pytest.fixture
 def node(make_node: Callable[[], Node]) -> Node:
     return make_node()
+
+
+@pytest.fixture
+def many_files() -> Iterator[None]:
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def _part(text: str) -> slice:

@@ -1,7 +1,6 @@
 """Other programs change a running tenant's network, and neither they nor a flood of clients break the tenant."""
 
 import random
-import resource
 import select
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -181,14 +180,6 @@ def test_the_links_of_neighbours_and_of_pods_wake_no_launcher(node):
     assert wake_ups(tenant) == before
     node.ip(f"route flush dev {LINK}")
     wait_for_repair(tenant, "was missing")
-
-
-@pytest.fixture
-def many_files():
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
-    yield
-    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def launch_with_file_limit(node, limit, toml, script):

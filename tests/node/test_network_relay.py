@@ -2,7 +2,6 @@
 
 import random
 import os
-import resource
 import select
 import socket
 import struct
@@ -45,14 +44,6 @@ def connections(inside, ways):
     yield pairs
     for _, server in pairs:
         server.close()
-
-
-@pytest.fixture
-def many_files():
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
-    yield
-    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def count_sockets(tenant):
